@@ -1,0 +1,103 @@
+"""How a candidate differs from a baseline, on the same rows or on different ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tailcheck.metrics.cells import Cells, Floats, Ints, Mask, effective_rows, ratio
+from tailcheck.metrics.exact import Evidence, fisher_test, sign_test
+from tailcheck.metrics.jackknife import Jackknife
+
+
+@dataclass(frozen=True)
+class Drop:
+    """An average under both models. `doubt` is the part of the drop that unequal sample sizes explain."""
+
+    before: float
+    after: float
+    error: float
+    doubt: float = 0.0
+
+
+def _forgiven(tolerance: Floats | float, rows: Floats) -> Floats:
+    return np.floor(tolerance * rows + 1e-9)
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Two models on the same rows: the cells line up and differ only in `prediction`."""
+
+    before: Cells
+    after: Cells
+
+    def drop(self, score: str, scored: Mask) -> Drop:
+        before, after = Jackknife(self.before, scored), Jackknife(self.after, scored)
+        spread = after.spread(before.effects("macro", score) - after.effects("macro", score))
+        return Drop(before.estimate("macro", score), after.estimate("macro", score), spread.error)
+
+    @property
+    def lost(self) -> Mask:
+        return self.before.right & ~self.after.right
+
+    @property
+    def gained(self) -> Mask:
+        return self.after.right & ~self.before.right
+
+    def recall_fell(self, tolerance: Floats | float) -> Evidence:
+        return self._test((self.after.label, self.lost), (self.after.label, self.gained), tolerance)
+
+    def false_alarms_rose(self) -> Evidence:
+        changed = self.before.prediction != self.after.prediction
+        raised, dropped = ((cells.prediction, changed & ~cells.right) for cells in (self.after, self.before))
+        return self._test(raised, dropped, 0.0)
+
+    def _test(self, worse: tuple[Ints, Mask], better: tuple[Ints, Mask], tolerance: Floats | float) -> Evidence:
+        cells = self.after
+        lost, gained = (cells.by_class(codes, cells.w * chosen) for codes, chosen in (worse, better))
+        squares = np.add(*(cells.by_class(codes, cells.w2 * chosen) for codes, chosen in (worse, better)))
+        # The unit is each class's own: one effective size for the whole table blocks many good models.
+        unit = ratio(squares, lost + gained, 1.0)
+        forgiven = _forgiven(tolerance, cells.by_class(cells.label, cells.w) / unit)
+        return sign_test(np.maximum(0, lost / unit - forgiven), gained / unit)
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    """Two models on different rows. `totals` holds each table's sum of weights and of their squares."""
+
+    before: Cells
+    after: Cells
+    totals: tuple[tuple[float, float], tuple[float, float]]
+
+    def drop(self, score: str, scored: Mask) -> Drop:
+        knives = Jackknife(self.before, scored), Jackknife(self.after, scored)
+        before, after = (knife.spread(knife.effects("macro", score)) for knife in knives)
+        rows_before, rows_after = (w * w / w2 for w, w2 in self.totals)
+        # A small table can show no spread by luck, so each borrows the other's, scaled to its size.
+        scale = np.sqrt(rows_after / rows_before)
+        error = float(np.hypot(max(before.error, after.error * scale), max(after.error, before.error / scale)))
+        estimates = [knife.estimate("macro", score) for knife in knives]
+        return Drop(estimates[0], estimates[1], error, doubt=max(0.0, before.bias - after.bias))
+
+    def recall_fell(self, tolerance: Floats | float) -> Evidence:
+        counts = []
+        for cells in (self.before, self.after):
+            weights = cells.tally(cells.w)
+            counts += _as_rows(weights.hits, weights.support, cells.tally(cells.w2).support)
+        hits_before, rows_before, hits_after, rows_after = counts
+        hits_after = np.minimum(rows_after, hits_after + _forgiven(tolerance, rows_after))
+        return fisher_test(hits_before, rows_before, hits_after, rows_after)
+
+    def false_alarms_rose(self) -> Evidence:
+        counts = []
+        for cells, (w, w2) in zip((self.before, self.after), self.totals, strict=True):
+            weights = cells.tally(cells.w)
+            others = w - weights.support
+            quiet = others - (weights.predicted - weights.hits)
+            counts += _as_rows(quiet, others, w2 - cells.tally(cells.w2).support)
+        return fisher_test(*counts)
+
+
+def _as_rows(hits: Floats, w: Floats, w2: Floats) -> list[Floats]:
+    rows = np.round(effective_rows(w, w2))
+    return [np.clip(np.floor(ratio(hits, w, 0.0) * rows + 0.5 + 1e-9), 0, rows), rows]

@@ -1,0 +1,1 @@
+"""The shape of the config, the result and the counted tables."""

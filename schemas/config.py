@@ -1,0 +1,304 @@
+"""The config, as documented in docs/configuration.md."""
+
+import datetime
+import re
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
+
+from tailcheck.schemas.wording import nearest
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def duration(text: str) -> datetime.timedelta:
+    return datetime.timedelta(**{_UNITS[text[-1]]: float(text[:-1])})
+
+
+def _spelled(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _duration(text: str) -> str:
+    if not re.fullmatch(r"\d{1,5}(\.\d+)?[smhdw]", text):
+        raise ValueError('should be a number and a unit, such as "90m", "36h" or "14d"')
+    return text
+
+
+def _whole_days(text: str) -> str:
+    if duration(text) % datetime.timedelta(days=1) or duration(text).days > 3660:
+        raise ValueError('should be whole days, such as "14d", and at most ten years')
+    return text
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError('should be a time zone such as "Europe/Berlin"') from None
+    return name
+
+
+def _dotted(table: Any) -> Any:
+    """`split.stratified = "warn"` without quotes is a nested table in TOML."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
+    return flat
+
+
+Share = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
+Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+Rows = Annotated[int, Field(ge=0, strict=True)]
+Text = Annotated[str, Field(pattern=r"\S")]
+Label = Annotated[str, BeforeValidator(_spelled)]
+LabelList = Annotated[list[Label], BeforeValidator(_as_list)]
+Column = Text | Annotated[int, Field(ge=1, strict=True)]
+ColumnList = Annotated[list[Column], BeforeValidator(_as_list)]
+Duration = Annotated[str, BeforeValidator(_spelled), AfterValidator(_duration)]
+Days = Annotated[Duration, AfterValidator(_whole_days)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, serialize_by_alias=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, table: Any) -> Any:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in table if isinstance(table, dict) else ():
+            if key not in keys:
+                hint = nearest(str(key), keys) or f"The keys here are {', '.join(keys)}."
+                raise ValueError(f'has no key "{key}". {hint}'.strip())
+        return table
+
+
+class Query(Section):
+    url: Text
+    query: Text
+
+
+Location = Text | Query
+
+
+class Data(Section):
+    predictions: Location | None = None
+    train: Location | None = None
+    truth: Location | None = None
+    min_labelled: Share | None = None
+    min_rows: Rows = 1
+    max_age: Duration | None = None
+    lag: Days | None = None
+    window: Days | None = None
+    encoding: Text | None = None
+    sheet: Label | None = None
+
+
+class ScoreColumn(Section):
+    column: Column
+    positive: Label
+    threshold: Share | None = None
+
+
+class Columns(Section):
+    label: Column | None = None
+    prediction: Column | None = None
+    id: Column | Literal[False] | None = None
+    split: Column | Literal[False] | None = None
+    count: Column | Literal[False] | None = None
+    weight: Column | None = None
+    slices: ColumnList = []
+    probabilities: Text | None = None
+    score: ScoreColumn | None = None
+
+    @property
+    def has_probabilities(self) -> bool:
+        return bool(self.probabilities or self.score)
+
+
+class Labels(Section):
+    classes: Annotated[list[Label], Field(min_length=1)] | Text | None = None
+    unlabelled: LabelList = []
+    exclude: LabelList = []
+    map: dict[Label, Label] = {}
+    abstain: StrictBool = False
+    ignore_case: StrictBool = False
+    separator: Annotated[str, Field(min_length=1)] | None = None
+
+
+class Split(Section):
+    train: Label = "train"
+    test: Label = "test"
+    shares: dict[Label, Share] | None = None
+    tolerance: Amount = 0.1
+    statistical: StrictBool = True
+    keys: ColumnList | None = None
+    max_overlap: Share = 0.0
+
+
+class Rare(Section):
+    classes: LabelList | None = None
+    below_share: Share | None = None
+    min_support: Rows = 0
+
+
+class RecallAt(Section):
+    fpr: Share | None = None
+    precision: Share | None = None
+    min: Share
+
+    @model_validator(mode="after")
+    def _one_point(self) -> Self:
+        if (self.fpr is None) == (self.precision is None):
+            raise ValueError("needs either fpr or precision")
+        return self
+
+
+class ClassFloors(Section):
+    precision: Share | None = None
+    recall: Share | None = None
+    f1: Share | None = None
+    roc_auc: Share | None = None
+    average_precision: Share | None = None
+    recall_at: RecallAt | None = None
+
+
+class Floors(Section):
+    accuracy: Share | None = None
+    macro_precision: Share | None = None
+    macro_recall: Share | None = None
+    macro_f1: Share | None = None
+    macro_roc_auc: Share | None = None
+    macro_average_precision: Share | None = None
+    micro_precision: Share | None = None
+    micro_recall: Share | None = None
+    micro_f1: Share | None = None
+    weighted_precision: Share | None = None
+    weighted_recall: Share | None = None
+    weighted_f1: Share | None = None
+    samples_precision: Share | None = None
+    samples_recall: Share | None = None
+    samples_f1: Share | None = None
+    rare_precision: Share | None = None
+    rare_recall: Share | None = None
+    rare_f1: Share | None = None
+    rare_roc_auc: Share | None = None
+    rare_average_precision: Share | None = None
+    max_abstain: Share | None = None
+    max_hamming_loss: Share | None = None
+    max_log_loss: Amount | None = None
+    max_brier: Annotated[Amount, Field(le=2)] | None = None
+    max_ece: Share | None = None
+    classes: dict[Label, ClassFloors] = {}
+
+    def limits(self) -> dict[str, float]:
+        """The floors and ceilings that are set, apart from single classes'."""
+        return {key: value for key in LIMIT_KEYS if (value := getattr(self, key)) is not None}
+
+    def keys_set(self) -> set[str]:
+        own = {f"class_{key}" for floors in self.classes.values() for key, value in floors if value is not None}
+        return {*self.limits(), *own}
+
+
+class SliceFloors(Floors):
+    min_rows: Rows = 30
+
+
+class Gate(Floors):
+    slices: dict[str, SliceFloors] = {}
+
+
+class ClassDrops(Section):
+    recall_drop: Share | None = None
+    precision_drop: Share | None = None
+
+
+class Regression(Section):
+    baseline: Location | None = None
+    macro_f1_drop: Share = 0.01
+    recall_drop: Share = 0.05
+    precision_drop: Share | None = None
+    classes: dict[Label, ClassDrops] = {}
+    paired: StrictBool = True
+    statistical: StrictBool = True
+
+
+LIMIT_KEYS = [key for key in Floors.model_fields if key != "classes"]
+ADJUSTABLE_CHECKS = [
+    *(f"split.{name}" for name in ("stratified", "coverage", "leakage")),
+    *(f"gate.{key}" for key in LIMIT_KEYS),
+    *(f"gate.class_{key}" for key in ClassFloors.model_fields),
+    *(f"regression.{name}" for name in ("macro_f1", "recall", "collapse", "precision")),
+]
+
+
+def _adjustable(pattern: str) -> str:
+    if not any(fnmatchcase(check, pattern) for check in ADJUSTABLE_CHECKS):
+        hint = nearest(pattern, ADJUSTABLE_CHECKS).strip()
+        raise ValueError(f'names "{pattern}", which is no split.*, gate.* or regression.* check. {hint}')
+    return pattern
+
+
+CheckPattern = Annotated[str, AfterValidator(_adjustable)]
+
+
+class Waiver(Section):
+    check: CheckPattern
+    class_: Label | None = Field(None, alias="class")
+    slice: Text | None = None
+    reason: Text
+    expires: Annotated[datetime.date, BeforeValidator(lambda day: str(day)[:10])]
+
+    @model_validator(mode="after")
+    def _no_blanket(self) -> Self:
+        if "*" in self.check and self.class_ is None and self.slice is None:
+            raise ValueError('needs a class or a slice when its check holds "*"')
+        return self
+
+
+class Schedule(Section):
+    cron: Text = "0 2 * * *"
+    timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+
+
+class Cluster(Section):
+    address: Text
+
+
+class Config(Section):
+    name: Annotated[Text, BeforeValidator(_spelled), Field(max_length=100)] = "model"
+    store: Text = ".tailcheck"
+    notify: Annotated[str, Field(pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")] | None = None
+    data: Data = Field(default_factory=Data)
+    columns: Columns = Field(default_factory=Columns)
+    labels: Labels = Field(default_factory=Labels)
+    split: Split = Field(default_factory=Split)
+    rare: Rare = Field(default_factory=Rare)
+    gate: Gate = Field(default_factory=Gate)
+    regression: Regression | None = None
+    severity: Annotated[dict[CheckPattern, Literal["warn", "off"]], BeforeValidator(_dotted)] = {}
+    waiver: list[Waiver] = []
+    schedule: Schedule = Field(default_factory=Schedule)
+    cluster: Cluster | None = None
+
+    def all_floors(self) -> list[Floors]:
+        return [self.gate, *self.gate.slices.values()]
+
+    def floor_keys(self) -> set[str]:
+        return {key for floors in self.all_floors() for key in floors.keys_set()}
+
+    def named_classes(self) -> dict[str, str]:
+        """Each class that a rule names, and the key that names it."""
+        return {
+            **dict.fromkeys(self.rare.classes or [], "rare.classes"),
+            **dict.fromkeys(self.regression.classes if self.regression else [], "regression.classes"),
+            **{name: "gate.classes" for floors in self.all_floors() for name in floors.classes},
+        }

@@ -1,0 +1,53 @@
+"""Keys that are each valid but make no sense together. None is ignored silently."""
+
+from collections.abc import Iterator
+
+from tailcheck.schemas.config import Config, Location, Query, duration
+
+_NEED_PROBABILITIES = ("roc_auc", "average_precision", "recall_at", "log_loss", "brier", "ece")
+
+
+def is_dated(location: Location | None) -> bool:
+    return "{date}" in (location.url + location.query if isinstance(location, Query) else location or "")
+
+
+def conflicts(config: Config) -> Iterator[str]:
+    yield from _data_conflicts(config)
+    yield from _column_conflicts(config)
+    if config.rare.classes is not None and config.rare.below_share is not None:
+        yield "rare.classes and rare.below_share both say which classes are rare. Keep one."
+    if config.split.train.strip().lower() == config.split.test.strip().lower():
+        yield "split.train and split.test are the same value."
+    if config.split.shares is not None and config.data.train:
+        yield "split.shares stands in for training rows, and data.train is set too. Keep one."
+
+
+def _data_conflicts(config: Config) -> Iterator[str]:
+    data = config.data
+    if data.min_labelled is not None and not data.truth:
+        yield "data.min_labelled is for labels kept apart. Set data.truth too."
+    if data.lag and not any(map(is_dated, (data.predictions, data.truth, data.train))):
+        yield "data.lag moves {date}, and no source holds {date}."
+    if data.window and not is_dated(data.predictions):
+        yield "data.window reads one table a day, and data.predictions does not hold {date}."
+    if data.window and not duration(data.window):
+        yield "data.window must be at least one day."
+
+
+def _column_conflicts(config: Config) -> Iterator[str]:
+    columns = config.columns
+    if columns.probabilities and columns.score:
+        yield "columns.probabilities and columns.score are both set. Keep one."
+    if columns.probabilities and columns.probabilities.count("{class}") != 1:
+        yield 'columns.probabilities must hold {class} once, as in "proba_{class}".'
+    if columns.score and columns.score.threshold is not None and columns.prediction:
+        yield "columns.score.threshold and columns.prediction both say what was predicted. Keep one."
+    if columns.count and config.data.truth:
+        yield "columns.count cannot be combined with data.truth: counted rows have nothing to join on."
+    if columns.count and config.split.keys:
+        yield "columns.count cannot be combined with split.keys: counted rows have no keys."
+    for column in sorted(config.gate.slices.keys() - map(str, columns.slices)):
+        yield f'gate.slices.{column} needs "{column}" in columns.slices.'
+    for key in sorted(config.floor_keys()):
+        if key.endswith(_NEED_PROBABILITIES) and not columns.has_probabilities:
+            yield f"gate.{key} needs probabilities. Set columns.probabilities or columns.score."

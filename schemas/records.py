@@ -1,0 +1,85 @@
+"""What the store keeps beside results, and the history that is read from it."""
+
+import datetime
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from tailcheck.schemas.result import FORMAT, Record, Verdict
+
+
+class Summary(TypedDict):
+    """The little of a run that a history needs. It is only a cache of the run's own record, of `size` bytes."""
+
+    format: int
+    size: int
+    run_id: str
+    created: str
+    date: str
+    verdict: Verdict
+    tags: dict[str, str]
+    rows: int
+    macro_f1: float | None
+    failed: list[str]
+    waived: list[str]
+    labels: list[str]
+    recall: list[float | None]
+    support: list[int]
+    rare: list[int]
+
+
+class Promotion(Record):
+    """`snapshot` is the file of the run's rows, and `label_map` the `labels.map` that they went through."""
+
+    format: int = FORMAT
+    run_id: str
+    created: datetime.datetime
+    who: str
+    reason: str | None = None
+    forced: bool = False
+    rollback: bool = False
+    snapshot: str
+    snapshot_sha256: str
+    label_map: dict[str, str] = {}
+
+
+class PastRun(Record):
+    run_id: str
+    created: datetime.datetime | None = None
+    date: datetime.date | None = None
+    verdict: Verdict | Literal["damaged"]
+    tags: dict[str, str] = {}
+    rows: int = 0
+    macro_f1: float | None = None
+    failed: list[str] = []
+    waived: list[str] = []
+
+
+class Slip(Record):
+    """The run at which a score left its earlier level, not to return."""
+
+    run_id: str
+    date: datetime.date
+    level: float
+
+
+class Trend(Record):
+    """A class's recall, or macro F1 where `label` is null, for each run listed. `slip` is sought in all runs."""
+
+    label: str | None
+    values: list[float | None]
+    support: list[int | None]
+    slip: Slip | None = None
+
+
+class History(Record):
+    """`runs` holds the latest of `total_runs`, oldest first."""
+
+    format: int = FORMAT
+    name: str
+    total_runs: int
+    baseline: str | None
+    runs: list[PastRun]
+    promotions: list[Promotion]
+    trends: list[Trend]
+    damaged: list[str]

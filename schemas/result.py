@@ -1,0 +1,249 @@
+"""The record of one run, which every output renders."""
+
+import datetime
+from collections import defaultdict
+from typing import Any, Literal
+from urllib.parse import quote
+
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from tailcheck.schemas.errors import BlockedError, InvalidError
+from tailcheck.schemas.wording import clipped, listed, plural, visible
+from tailcheck.version import VERSION
+
+FORMAT = 1
+Status = Literal["pass", "warn", "fail", "waived", "skipped"]
+Verdict = Literal["passed", "blocked", "invalid"]
+Interval = tuple[float, float]
+EXIT_CODES: dict[Verdict, int] = {"passed": 0, "blocked": 1, "invalid": 2}
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True, serialize_by_alias=True, validate_by_name=True)
+
+
+class Check(Record):
+    """One thing that was judged. A check on classes has an entry for each class that did not pass."""
+
+    id: str
+    status: Status
+    class_: str | None = Field(default=None, validation_alias="class", serialization_alias="class")
+    slice: str | None = None
+    observed: float | None = None
+    threshold: float | None = None
+    message: str
+    remedy: str = ""
+    # Whether this rule had anything to fail on, for `rules.active`.
+    binding: bool = Field(default=True, exclude=True, repr=False)
+
+    @property
+    def judges_model(self) -> bool:
+        return self.id.startswith(("gate.", "regression."))
+
+    @property
+    def subject(self) -> str:
+        return " in ".join(clipped(part) for part in (self.class_, self.slice) if part)
+
+
+class Average(Record):
+    precision: float
+    recall: float
+    f1: float
+    roc_auc: float | None = None
+    average_precision: float | None = None
+
+
+class Scores(Record):
+    accuracy: float
+    macro: Average
+    micro: Average
+    weighted: Average
+    samples: Average | None = None
+    hamming_loss: float | None = None
+    abstain: float = 0.0
+    log_loss: float | None = None
+    brier: float | None = None
+    ece: float | None = None
+
+    def flat(self) -> dict[str, float]:
+        """The defined scores under the names that `[gate]` uses, such as `macro_f1`."""
+        flat: dict[str, float] = {}
+        for key, value in self.model_dump(exclude_none=True).items():
+            flat |= {f"{key}_{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
+        return flat
+
+
+class ClassScore(Record):
+    """`support`, `hits` and `predicted` count rows, even where the scores use weights."""
+
+    label: str
+    support: int
+    hits: int
+    predicted: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    rare: bool
+    excluded: bool = False
+    precision_interval: Interval | None = None
+    recall_interval: Interval | None = None
+    f1_interval: Interval | None = None
+    roc_auc: float | None = None
+    average_precision: float | None = None
+    recall_floor: float | None = None
+
+
+class Confusion(TypedDict):
+    """A null prediction is an abstention. On multi-label data, null is a missed or a surplus label."""
+
+    label: str | None
+    prediction: str | None
+    count: int
+
+
+class SliceScore(Record):
+    slice: str
+    rows: int
+    scores: Scores | None
+    intervals: dict[str, Interval] = {}
+    classes: list[ClassScore] = []
+
+
+class ClassChange(Record):
+    """The rows lost and gained, where they went and their ids are known only when paired."""
+
+    label: str
+    support: int
+    recall_before: float | None
+    recall_after: float | None
+    precision_before: float | None
+    precision_after: float | None
+    f1_before: float | None
+    f1_after: float | None
+    recall_change: float
+    lost: int | None = None
+    gained: int | None = None
+    lost_to: dict[str, int] = {}
+    examples: list[str] = []
+
+
+class Comparison(Record):
+    baseline: str
+    paired: bool
+    method: str
+    rows: int
+    score: Literal["macro_f1", "macro_recall"]
+    before: float
+    after: float
+    change: float
+    standard_error: float
+    classes: list[ClassChange]
+
+
+class CalibrationBin(Record):
+    confidence: float
+    observed: float
+    rows: int
+
+
+class Input(Record):
+    """`location` is as configured, with secrets masked. A table in memory or in a database has no digest."""
+
+    location: str
+    files: int = 0
+    bytes: int = 0
+    modified: datetime.datetime | None = None
+    digest: str | None = None
+
+
+class Result(Record):
+    format: int = FORMAT
+    version: str = VERSION
+    run_id: str
+    name: str
+    created: datetime.datetime
+    date: datetime.date
+    verdict: Verdict
+    tags: dict[str, str] = {}
+    rows: int = 0
+    left_out: dict[str, int] = {}
+    multi_label: bool = False
+    weighted: bool = False
+    scores: Scores | None = None
+    intervals: dict[str, Interval] = {}
+    notes: list[str] = []
+    checks: list[Check]
+    comparison: Comparison | None = None
+    classes: list[ClassScore] = []
+    confusion: list[Confusion] = []
+    slices: list[SliceScore] = []
+    calibration: list[CalibrationBin] = []
+    inputs: dict[str, Input] = {}
+    config: dict[str, Any] = {}
+    # What `confusion` cannot hold (weights, slices, buckets), by column, so that this record can be a baseline.
+    counts: dict[str, dict[str, list[Any]]] | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    def __bool__(self) -> bool:
+        # Otherwise `if tailcheck.check(...)` would deploy every model.
+        return self.passed
+
+    def with_status(self, *statuses: Status) -> list[Check]:
+        return [check for status in statuses for check in self.checks if check.status == status]
+
+    def raise_for_verdict(self) -> None:
+        if not self.passed:
+            raise (BlockedError if self.verdict == "blocked" else InvalidError)(self)
+
+    def metrics(self) -> dict[str, float]:
+        """Flat figures for an experiment tracker, under names that MLflow accepts."""
+        flat = {"passed": float(self.passed), "rows": float(self.rows)}
+        flat |= self.scores.flat() if self.scores else {}
+        for entry in self.classes:
+            # Escapes keep two labels from sharing a key, which replacing characters would not.
+            key = quote(entry.label, safe=" ").replace("-", "%2D").replace(".", "%2E").replace("~", "%7E")
+            for score in ("precision", "recall", "f1", "support"):
+                if (value := getattr(entry, score)) is not None:
+                    flat[f"{score}/{key.replace('%', '-')}"] = float(value)
+        return flat | ({f"{self.comparison.score}_change": self.comparison.change} if self.comparison else {})
+
+    @property
+    def outcome(self) -> str:
+        """The verdict, except that scores which no rule has judged are not called a pass."""
+        judged = any(check.judges_model for check in self.checks)
+        return "scored" if self.passed and not judged else self.verdict
+
+    def headline(self) -> str:
+        """The verdict and its causes on one line."""
+        causes: dict[str, list[str]] = defaultdict(list)
+        for check in self.with_status("fail"):
+            causes[check.id] += [check.subject] if check.subject else []
+        parts = [f"{key} ({listed(subjects, 3)})" if subjects else key for key, subjects in causes.items()]
+        if self.passed and self.scores:
+            parts = [f"macro F1 {self.scores.macro.f1:.3f} on {plural(self.rows, 'row')}"]
+        for status, noun in (("waived", "waived failure"), ("warn", "warning")):
+            count = sum(check.status == status for check in self.checks)
+            parts += [plural(count, noun)] if count else []
+        return visible(f"{self.outcome.upper()} {self.name}: {'; '.join(parts)}")
+
+    def explanation(self, most: int = 5) -> str:
+        """The headline, then the first failures and waived failures, one a line."""
+        checks = self.with_status("fail", "waived")
+        lines = [f"{c.status.upper()} {c.id}: {c.message} {c.remedy}".strip() for c in checks[:most]]
+        lines += [f"and {len(checks) - most:,} more"] if len(checks) > most else []
+        return "\n".join([self.headline(), *map(visible, lines)])
+
+    def __repr__(self) -> str:
+        return f"<Result {self.headline()}>"
+
+    def __str__(self) -> str:
+        return self.explanation()
+
+    def _repr_html_(self) -> str:
+        from tailcheck.reports.html import render_fragment
+
+        return render_fragment(self)

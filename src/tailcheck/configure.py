@@ -1,0 +1,181 @@
+"""From a TOML file and overrides to a checked Config whose paths no longer depend on the working folder."""
+
+import copy
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tailcheck.schemas.config import Config
+from tailcheck.schemas.conflicts import conflicts
+from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.wording import masked, quoted
+
+DEFAULT_FILE = "tailcheck.toml"
+Settings = Mapping[str, Any]
+ConfigLike = str | os.PathLike[str] | Settings
+
+_SOURCE_KEYS = [("data", "predictions"), ("data", "train"), ("data", "truth"), ("regression", "baseline")]
+_PATH_KEYS = [*_SOURCE_KEYS, ("labels", "classes"), ("store",)]
+# Keys whose values are names, so that `--set name=1.10` or `columns.id=id` is never read as a number.
+_TEXT_KEYS = {*(".".join(key) for key in _PATH_KEYS), "name", "labels.separator", "data.sheet"}
+
+
+def read_config(config: ConfigLike, overrides: Settings | None = None, *, named: str = "model") -> Config:
+    """Raises InputError, naming every faulty key."""
+    if isinstance(config, Mapping):
+        table, where = (
+            _anchored({"name": named, "store": ".tailcheck", **_nested(config)}, Path.cwd()),
+            "The config",
+        )
+    else:
+        table, where = _read_file(Path(config)), str(config)
+    merged = _merged(table, _anchored(_nested(overrides or {}), Path.cwd()))
+    try:
+        checked = Config.model_validate(_with_class_list(merged))
+    except ValidationError as error:
+        raise config_error(f"{where}: {' '.join(_faults(error, merged))}") from None
+    if clashes := list(conflicts(checked)):
+        raise config_error(f"{where}: {' '.join(clashes)}")
+    return checked
+
+
+def default_name(path: Path) -> str:
+    path = path.absolute()
+    return (path.parent.resolve().name or "model") if path.name == DEFAULT_FILE else path.stem
+
+
+def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
+    """`key=value` pairs as the command line gives them. A value is TOML, or else text."""
+    settings = {}
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise config_error(f"--set {quoted(masked(pair))} has no value.", "Write --set key=value.")
+        try:
+            plain = key in _TEXT_KEYS and not text.startswith(("[", "{", '"', "'"))
+            settings[key] = text if plain else tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[key] = text
+    return settings
+
+
+def without_secrets(settings: Settings) -> dict[str, Any]:
+    def mask(value: Any) -> Any:
+        return (
+            without_secrets(value)
+            if isinstance(value, Mapping)
+            else masked(value)
+            if isinstance(value, str)
+            else value
+        )
+
+    return {key: mask(value) for key, value in settings.items()}
+
+
+def as_recorded(config: Config) -> dict[str, Any]:
+    return without_secrets(config.model_dump(mode="json", exclude_none=True))
+
+
+def _read_text(path: Path) -> str:
+    import chardet
+
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        remedy = "`tailcheck init TABLE` writes a config." if path.suffix == ".toml" else ""
+        raise config_error(f"{path} cannot be read: {error.strerror}.", remedy) from None
+    return content.decode(chardet.detect(content, prefer_superset=True)["encoding"] or "utf-8", "replace")
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(re.sub("\r\n?", "\n", _read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        remedy = "Text needs straight quotes, a Windows path 'single quotes', and a number a decimal point."
+        raise config_error(f"{path} is not valid TOML: {error}.", remedy) from None
+    return _anchored({"name": default_name(path), "store": ".tailcheck", **table}, path.absolute().parent)
+
+
+def _nested(settings: Settings) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in settings.items():
+        for part in reversed(re.findall(r'"[^"]*"|[^."]+', key) or [key]):
+            value = {part.strip('"'): value}
+        table = _merged(table, value)
+    return table
+
+
+def _merged(base: Settings, changes: Settings) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged
+
+
+def _anchored(table: Settings, folder: Path) -> dict[str, Any]:
+    anchored = copy.deepcopy(dict(table))
+    for *sections, key in _PATH_KEYS:
+        section = anchored.get(sections[0]) if sections else anchored
+        value = section.get(key) if isinstance(section, dict) else None
+        if isinstance(section, dict) and isinstance(value, str | os.PathLike):
+            section[key] = _anchored_path(os.fspath(value), folder)
+        elif isinstance(value, dict) and (found := re.fullmatch("(sqlite:///)(.+)", str(value.get("url")))):
+            value["url"] = found[1] + _anchored_path(found[2], folder)
+    return anchored
+
+
+def _anchored_path(path: str, folder: Path) -> str:
+    if path.startswith("${") and (name := path[2:].partition("}")[0]) in os.environ:
+        is_anchored = "://" in os.environ[name] or Path(os.environ[name]).is_absolute()
+        return path if is_anchored else str(folder / path)
+    if path.strip() in ("-", "") or "://" in path:
+        return path
+    return str(folder / Path(path).expanduser())
+
+
+def _with_class_list(table: dict[str, Any]) -> dict[str, Any]:
+    labels = table.get("labels")
+    if not isinstance(labels, dict) or not isinstance(labels.get("classes"), str):
+        return table
+    lines = re.split("\r\n?|\n", _read_text(Path(labels["classes"])))
+    return _merged(table, {"labels": {"classes": [line for line in lines if line.strip()]}})
+
+
+def _faults(error: ValidationError, table: Settings) -> list[str]:
+    faults: dict[str, str] = {}
+    for fault in error.errors():
+        key = _key_of(fault["loc"], table, missing=fault["type"] == "missing")
+        message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
+        value = fault["input"]
+        if fault["type"] == "missing":
+            message = "is required"
+        elif fault["type"] == "less_than_equal" and fault["ctx"]["le"] == 1:
+            message = f"is {value}, and should lie between 0 and 1" + f": write {value / 100:g}" * (value <= 100)
+        elif fault["type"] == "string_pattern_mismatch":
+            message = 'should read "block-type/block-name"' if key == "notify" else "should not be blank"
+        elif fault["type"] in ("model_type", "dict_type"):
+            message = "should be a table"
+        elif (
+            isinstance(value, dict)
+            and fault["type"] == "string_type"
+            and key.endswith(("predictions", "train", "truth", "baseline"))
+        ):
+            continue
+        faults.setdefault(key, f"{key or 'the top level'} {message.strip()}")
+    return [fault if fault.endswith((".", "?")) else f"{fault}." for fault in faults.values()]
+
+
+def _key_of(location: tuple[int | str, ...], table: Any, *, missing: bool) -> str:
+    """pydantic's location holds the names of union members too; keep only the parts that the user wrote."""
+    parts = []
+    for part in location:
+        if (isinstance(table, Mapping) and part in table) or (isinstance(table, list) and isinstance(part, int)):
+            parts.append(f"[{part + 1}]" if isinstance(part, int) else f".{part}")
+            table = table[part]  # type: ignore[index]
+    return "".join([*parts, f".{location[-1]}" if missing else ""]).lstrip(".")
