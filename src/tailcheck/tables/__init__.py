@@ -1,0 +1,1 @@
+"""Read tables from wherever they are, and count them."""

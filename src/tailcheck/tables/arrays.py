@@ -1,0 +1,139 @@
+"""Python objects as tables: lists, NumPy arrays, and pandas or polars data."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tailcheck.schemas.errors import InputError
+from tailcheck.tables.canonical import texts
+from tailcheck.tables.readers.base import python_column
+from tailcheck.tables.source import Frame
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """The arguments of `tailcheck.score(y_true, y_pred)`."""
+
+    labels: Any
+    predictions: Any
+    weights: Any
+    probabilities: Any
+    classes: Sequence[str] | None
+
+    def as_table(self) -> tuple[pl.DataFrame, dict[str, Any]]:
+        """The table, and the config keys that describe it."""
+        given = {
+            "label": self.labels,
+            "prediction": self.predictions,
+            "weight": self.weights,
+            "probabilities": self.probabilities,
+        }
+        parts = {
+            name: _as_columns(name, values, self.classes) for name, values in given.items() if values is not None
+        }
+        settings: dict[str, Any] = {
+            f"columns.{name}": name if len(part) == 1 else f"{name}:{{class}}" for name, part in parts.items()
+        }
+        if len(parts.get("probabilities", ())) == 1:
+            positive = (
+                self.classes[-1] if self.classes else texts(parts["label"][0].drop_nulls().sort().tail(1)).first()
+            )
+            settings["columns.score"] = {"column": settings.pop("columns.probabilities"), "positive": positive}
+        if (
+            "prediction" in parts
+            and (len(parts["label"]) == 1) != (len(parts["prediction"]) == 1)
+            and not any(parts[side][0].dtype == pl.List for side in ("label", "prediction"))
+        ):
+            remedy = "Pass a matrix of probabilities as probabilities=."
+            raise InputError("table.columns", "Only one of the labels and the predictions is a matrix.", remedy)
+        return side_by_side([column for part in parts.values() for column in part]), settings
+
+
+def _is_pandas(value: Any, kind: str) -> bool:
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
+
+
+def as_frame(table: Any) -> Frame:
+    if isinstance(table, Frame):
+        return table
+    if _is_pandas(table, "DataFrame"):
+        table = table if table.index.names == [None] or table.index.name in table.columns else table.reset_index()
+    elif hasattr(table, "column_names"):
+        table = {name: table[name] for name in table.column_names}
+    elif not isinstance(table, Mapping):
+        raise InputError(
+            "table.readable", f"A {type(table).__name__} is not a table.", "Give a path or a data frame."
+        )
+    return side_by_side([_column(str(name), values) for name, values in table.items()])
+
+
+def side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    lengths = {len(column): column.name for column in reversed(columns)}
+    if len(lengths) > 1:
+        sizes = " and ".join(f"{name} has {length:,}" for length, name in reversed(lengths.items()))
+        raise InputError("ids.matched", f"The columns differ in length: {sizes}.", "Give one value for each row.")
+    if len({column.name for column in columns}) < len(columns):
+        raise InputError("table.columns", "Two columns of the table have the same name.", "Rename one.")
+    return pl.DataFrame(columns)
+
+
+def _as_columns(name: str, values: Any, classes: Sequence[Any] | None = None) -> list[pl.Series]:
+    """One column called `name` or, for a matrix, one called `name:class` for each class."""
+    if _is_pandas(values, "DataFrame") or isinstance(values, pl.DataFrame):
+        classes, values = classes or [str(heading) for heading in values.columns], values.to_numpy()
+    matrix = values.toarray() if hasattr(values, "toarray") else _as_matrix(name, values)
+    if matrix is None or matrix.shape[1] == 1:
+        return [_column(name, values if matrix is None else matrix[:, 0])]
+    classes = range(matrix.shape[1]) if classes is None else classes
+    if len(classes) != matrix.shape[1]:
+        message = f"{name} has {matrix.shape[1]} columns, and {len(classes)} classes are named."
+        raise InputError("table.columns", message, "Name one class for each column.")
+    return [
+        _column(f"{name}:{label}", column)
+        for label, column in zip(classes, np.ascontiguousarray(matrix.T), strict=True)
+    ]
+
+
+def _as_matrix(name: str, values: Any) -> np.ndarray | None:
+    if getattr(values, "ndim", 1) > 2:
+        raise InputError(
+            "table.columns", f"{name} has {values.ndim} dimensions.", "Flatten it to one value a row."
+        )
+    if getattr(values, "ndim", 1) == 2:
+        return np.asarray(values)
+    is_grid = isinstance(values, list | tuple) and values and isinstance(values[0], list | tuple | np.ndarray)
+    if (
+        not is_grid
+        or len({len(row) if hasattr(row, "__len__") else None for row in values}) > 1
+        or len(values[0]) < 2
+    ):
+        return None
+    # As in scikit-learn, even rows of 0 and 1 are indicators. Other rows are sets of labels.
+    grid = np.asarray(values)
+    return grid if name == "probabilities" or (grid.dtype.kind in "biuf" and np.isin(grid, (0, 1)).all()) else None
+
+
+def _column(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if hasattr(values, "__arrow_c_stream__") and not _is_pandas(values, "Series"):
+        return pl.Series(name, values)
+    if isinstance(getattr(values, "dtype", None), np.dtype) or hasattr(values, "detach"):
+        values = np.asarray(values)
+        if values.dtype.kind in "biuf":
+            return pl.Series(name, values)
+    elif hasattr(values, "factorize") and values.dtype.kind in "biufOU":
+        try:
+            codes, distinct = values.factorize()
+            return python_column(name, [*distinct.tolist(), None]).gather(codes % (len(distinct) + 1))
+        except (TypeError, NotImplementedError):  # Lists cannot be factorized.
+            pass
+    if isinstance(values, str | set) or not hasattr(values, "__iter__"):
+        raise InputError(
+            "table.columns", f"{name} is a {type(values).__name__}.", "Give one value for each row, in order."
+        )
+    return python_column(name, values.tolist() if hasattr(values, "tolist") else list(values))

@@ -1,0 +1,152 @@
+"""The same work on a Dask cluster: Dask maps over the pieces, and shuffles them by id."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import dask
+import dask.dataframe
+import distributed
+import polars as pl
+from dask.delayed import Delayed, delayed
+
+from tailcheck.schemas.errors import UnavailableError
+from tailcheck.schemas.wording import masked
+from tailcheck.tables.counts import Counts, add
+from tailcheck.tables.engine import Count, Engine, T, Transform, no_counts, progress
+from tailcheck.tables.keyed import partition_number
+from tailcheck.tables.remote import scrubbed, with_environment
+from tailcheck.tables.table import Piece, Scan, Table
+
+ROWS_PER_SHARD = 2_000_000
+SECONDS_TO_CONNECT = 10
+SECONDS_WITHOUT_WORKERS = 60
+
+
+class Cluster(Engine):
+    """Pieces are either plain, or Dask's delayed promises of them."""
+
+    def __init__(self, address: str, cleanup: ExitStack) -> None:
+        super().__init__(cleanup)
+        self._address = address
+        with self._reachable():
+            client = distributed.Client(
+                with_environment(address), timeout=SECONDS_TO_CONNECT, set_as_default=False
+            )
+        self._client = cleanup.enter_context(client)
+        if others := set(client.run(lambda: pl.__version__).values()) - {pl.__version__}:
+            # Hashes may change between versions, and equal ids would then miss each other.
+            raise UnavailableError(f"Workers have polars {', '.join(others)}, and need {pl.__version__} as here.")
+
+    def sharded(self, table: Table) -> Table:
+        return replace(table, pieces=[shard for scan in table.pieces for shard in _shards(scan)] or [_holding([])])
+
+    def each(self, function: Callable[..., T], *pieces: Sequence[Any]) -> Iterator[T]:
+        futures = self._client.compute(self.lazily(function, *pieces))  # type: ignore[arg-type]
+        for done, future in enumerate(futures):
+            progress.info("On the cluster: %s of %s shards", done, len(futures))
+            with self._reachable():
+                while not _finishes(future):
+                    self._client.wait_for_workers(1, timeout=SECONDS_WITHOUT_WORKERS)
+                value = future.result()
+            future.release()
+            yield value
+
+    def lazily(self, function: Callable[..., Piece], *pieces: Sequence[Any]) -> list[Piece]:
+        task = delayed(function, pure=False)
+        return [task(*map(_opaque, arguments)) for arguments in zip(*pieces, strict=True)]
+
+    def read(self, table: Table, count: Count = no_counts, keep: Transform | None = None) -> tuple[Counts, Table]:
+        empty, name = pl.DataFrame(schema=table.schema), table.name
+        counts = Counts()
+        if count is not no_counts:
+            counts = add(
+                self.each(lambda piece: add(map(count, chain(piece(), [empty])), name), table.pieces), name
+            )
+        if keep is None:
+            return counts, table
+        schema, partitions = keep(empty).schema, self.partitions
+        parcels: Any = self.lazily(partial(_parcels, keep, partitions), table.pieces)
+        meta = _parcels(keep, partitions, _holding([]))
+        with (
+            dask.config.set({"dataframe.convert-string": False, "dataframe.shuffle.method": "p2p"}),
+            self._client.as_current(),
+        ):
+            rows = dask.dataframe.from_delayed(parcels, meta=meta, verify_meta=False)
+            shuffled = self._client.persist(
+                rows.shuffle("partition", npartitions=partitions, shuffle_method="p2p")
+            )
+            pieces = self.lazily(partial(_unpacked, schema), shuffled.to_delayed())
+        return counts, replace(table, pieces=pieces, schema=schema)
+
+    def batches(self, table: Table) -> Iterator[pl.DataFrame]:
+        for piece in table.pieces:
+            yield from next(self.each(lambda piece: list(piece()), [piece]))
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+            cause = scrubbed(error, self._address)
+            raise UnavailableError(
+                f"The Dask cluster at {masked(self._address)} did not answer: {cause}."
+            ) from None
+
+
+def _finishes(future: Any) -> bool:
+    try:
+        future.exception(timeout=5)
+    except TimeoutError:
+        return False
+    return True
+
+
+def _opaque(argument: Any) -> Any:
+    return argument if isinstance(argument, Delayed) else delayed(argument, traverse=False, pure=False)
+
+
+def _holding(batches: list[pl.DataFrame]) -> Piece:
+    return lambda: iter(batches)
+
+
+def _shards(scan: Any) -> Iterator[Piece]:
+    assert isinstance(scan, Scan)
+    if scan.shards[0].private:
+        yield from (_holding([batch]) for batch in scan())
+        return
+    start, rows = 0, 0
+    for end, shard in enumerate(scan.shards, 1):
+        rows += shard.rows
+        if rows >= ROWS_PER_SHARD or end == len(scan.shards):
+            run = replace(scan, shards=scan.shards[start:end])
+            offsets = range(0, rows, ROWS_PER_SHARD) if shard.reader.slices_cheaply else ()
+            yield from [replace(run, window=(offset, ROWS_PER_SHARD)) for offset in offsets] or [run]
+            start, rows = end, 0
+
+
+def _parcels(keep: Transform, partitions: int, piece: Piece) -> Any:
+    """One row for each partition, holding its rows as Arrow bytes: pandas then alters no type and copies little."""
+    import pandas
+
+    kept = [keep(batch) for batch in piece()]
+    rows = pl.concat(kept).with_columns(partition_number(partitions)) if kept else pl.DataFrame({"partition": []})
+    parts = rows.partition_by("partition", include_key=False, as_dict=True)
+    return pandas.DataFrame(
+        {
+            "partition": pandas.Series([number for (number,) in parts], dtype="int64"),
+            "rows": pandas.Series(
+                [part.write_ipc_stream(None).getvalue() for part in parts.values()], dtype=object
+            ),
+        }
+    )
+
+
+def _unpacked(schema: pl.Schema, parcels: Any) -> Piece:
+    def batches() -> Iterator[pl.DataFrame]:
+        yield pl.concat([pl.DataFrame(schema=schema), *map(pl.read_ipc_stream, parcels["rows"])], rechunk=True)
+
+    return batches

@@ -1,0 +1,134 @@
+"""Count a batch of multi-label rows into the same cells as single labels have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tailcheck.metrics.cells import NO_CLASS, Ints, Mask
+from tailcheck.tables.canonical import texts
+from tailcheck.tables.counting import SIDES, extremes, slice_columns, tallied
+from tailcheck.tables.counts import Counts
+from tailcheck.tables.vocabulary import PREDICTED, UNLABELLED, Vocabulary
+
+BUCKETS = 32
+BIT = {side: 1 << place for place, side in enumerate(SIDES)}
+
+
+def count_spellings(batch: pl.DataFrame) -> Counts:
+    """The first pass: how often each spelling occurs in the label and prediction columns."""
+    frames = {}
+    for side in {"label", "prediction"} & set(batch.columns):
+        values = batch[side]
+        if isinstance(values.dtype, pl.Struct):
+            flags = values.struct.unnest()
+            counts = pl.DataFrame({"spelling": flags.columns, "n": flags.sum().row(0)})
+            faulty = flags.select(pl.any_horizontal(pl.all().is_null()).sum()).item()
+            frames[f"{side} indicators"] = pl.DataFrame({"missing": [faulty]})
+        else:
+            members = values.explode(empty_as_null=False) if values.dtype == pl.List else values
+            counts = tallied(members.to_frame("spelling"), ["spelling"])
+            counts = counts.with_columns(texts(counts["spelling"]).alias("spelling"))
+            if values.dtype == pl.List:
+                # Splitting an empty cell gives one empty member; the cell is the empty set.
+                counts = counts.filter(pl.col("spelling").str.strip_chars().ne_missing(""))
+        frames[side] = counts.cast({"spelling": pl.String, "n": pl.Int64})
+    return Counts(frames)
+
+
+@dataclass(frozen=True)
+class MultiLabel:
+    """`columns` says under which name the vocabulary knows each of the batch's columns."""
+
+    vocabulary: Vocabulary
+    columns: dict[str, str]
+
+    def __call__(self, batch: pl.DataFrame) -> Counts:
+        members = self.members(batch)
+        left_out = {side: _rows_with(*members[side], UNLABELLED, batch.height) for side in members}
+        rows, classes, flags = self.memberships(members)
+        groups = self._groups(batch, left_out)
+        keys = [name for name in groups.columns if name not in ("weight", "id")]
+        sides = [pl.when(pl.col("flags") & BIT[s] > 0).then("class").otherwise(NO_CLASS).alias(s) for s in members]
+        cells = groups[rows].with_columns(pl.Series("class", classes, pl.Int32), pl.Series("flags", flags))
+        frames = {"cells": tallied(cells.with_columns(sides), [*keys, *members]), **extremes(batch)}
+        facts = (
+            self._row_facts(batch, members["prediction"], rows, classes, flags) if "prediction" in members else []
+        )
+        row_keys = [key for key in keys if key != "bucket"] + [fact.name for fact in facts]
+        frames["rows"] = tallied(groups.with_columns(facts), row_keys)
+        return Counts(frames)
+
+    def members(self, batch: pl.DataFrame) -> dict[str, tuple[Ints, Ints]]:
+        """For each side, the row and the class number of every member of every set."""
+        return {side: self._members(side, batch[side]) for side in self.columns}
+
+    def _members(self, side: str, values: pl.Series) -> tuple[Ints, Ints]:
+        column = self.columns[side]
+        if isinstance(values.dtype, pl.Struct):
+            flags = values.struct.unnest().fill_null(False)
+            having = [np.flatnonzero(flag.to_numpy()) for flag in flags]
+            return np.concatenate(having), np.repeat(
+                self.vocabulary.encode(column, pl.Series(flags.columns)), list(map(len, having))
+            )
+        rows = np.arange(len(values))
+        if values.dtype != pl.List:
+            return rows, self.vocabulary.encode(column, values)
+        rows = np.repeat(rows, values.list.len().fill_null(1).to_numpy())
+        members = values.explode(empty_as_null=False)
+        codes = self.vocabulary.encode(column, members)
+        if column in PREDICTED and len(nothing := np.flatnonzero(codes == NO_CLASS)):
+            blank = nothing[members[nothing].str.strip_chars().eq_missing("").to_numpy()]
+            return np.delete(rows, blank), np.delete(codes, blank)
+        return rows, codes
+
+    def memberships(self, members: dict[str, tuple[Ints, Ints]]) -> tuple[Ints, Ints, np.ndarray]:
+        """Each distinct pair of a row and a class, with a bit for each side that holds it."""
+        bits = len(self.vocabulary.classes).bit_length()
+        packed = [((rows << bits | codes) << 4 | BIT[side])[codes >= 0] for side, (rows, codes) in members.items()]
+        ordered = np.sort(np.concatenate(packed))
+        pairs = ordered >> 4
+        starts = np.flatnonzero(np.diff(pairs, prepend=-1))
+        flags = np.bitwise_or.reduceat(ordered.astype(np.uint8) & 15, starts)
+        return pairs[starts] >> bits, pairs[starts] & ((1 << bits) - 1), flags
+
+    def _groups(self, batch: pl.DataFrame, left_out: dict[str, Mask]) -> pl.DataFrame:
+        """For each row, what it is counted under apart from its classes."""
+        kept = [pl.col(name) for name in (*slice_columns(batch.columns), "weight") if name in batch.columns]
+        groups = batch.with_columns(unlabelled=left_out["label"])
+        if "prediction" in self.columns:
+            # As text, an id falls in the same bucket whichever format it came from.
+            key = pl.col("id" if "id" in batch.columns else "row").cast(pl.String)
+            kept.append((key.hash(seed=2) % BUCKETS).cast(pl.UInt8).alias("bucket"))
+        if "baseline_label" in self.columns:
+            groups = groups.with_columns(baseline_unlabelled=left_out["baseline_label"])
+            kept += [pl.col("id"), pl.col("side"), pl.col("baseline_unlabelled")]
+        return groups.select(*kept, "unlabelled")
+
+    def _row_facts(
+        self, batch: pl.DataFrame, predicted: tuple[Ints, Ints], rows: Ints, classes: Ints, flags: np.ndarray
+    ) -> list[pl.Series]:
+        def sizes(chosen: Mask) -> Ints:
+            return np.bincount(rows[chosen], minlength=batch.height)
+
+        has = {side: flags & bit > 0 for side, bit in BIT.items() if side in self.columns}
+        scored = ~self.vocabulary.excluded[classes]
+        abstained = _rows_with(*predicted, NO_CLASS, batch.height)
+        facts = {"right": (sizes(has["label"] != has["prediction"]) == 0) & ~abstained}
+        if "baseline_label" in has:
+            facts["baseline_right"] = sizes(has["label"] != has["baseline_prediction"]) == 0
+            facts["relabelled"] = sizes((has["label"] != has["baseline_label"]) & scored) > 0
+        else:
+            sets = {
+                "hits": has["label"] & has["prediction"],
+                "support": has["label"],
+                "predicted": has["prediction"],
+            }
+            facts |= {"abstained": abstained, **{name: sizes(chosen & scored) for name, chosen in sets.items()}}
+        return pl.DataFrame(facts).get_columns()
+
+
+def _rows_with(rows: Ints, codes: Ints, code: int, height: int) -> Mask:
+    found = np.zeros(height, dtype=bool)
+    found[rows[codes == code]] = True
+    return found

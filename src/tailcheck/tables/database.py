@@ -1,0 +1,157 @@
+"""A SQL query as a table. Where counts are enough, the database does the counting."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import polars as pl
+
+from tailcheck.schemas.errors import UnavailableError, config_error
+from tailcheck.schemas.wording import masked
+from tailcheck.tables.extras import require
+from tailcheck.tables.files import unreadable
+from tailcheck.tables.readers.base import Shard, in_memory, python_column
+from tailcheck.tables.readers.columnar import Arrow, open_columnar
+from tailcheck.tables.remote import scrubbed, with_environment
+from tailcheck.tables.workspace import Workspace
+
+# Byte-for-byte comparison. A database that is not here may fold case in a GROUP BY, so its rows are fetched.
+_EXACT = {"postgresql": 'CAST({} AS TEXT) COLLATE "C"', "sqlite": "{} COLLATE BINARY"}
+_TRIMMED = {
+    "postgresql": "NULLIF(BTRIM(CAST({} AS TEXT), E' \\t\\r\\n'), '') COLLATE \"C\"",
+    "sqlite": "NULLIF(TRIM({}, CHAR(32, 9, 13, 10)), '')",
+}
+_ROWS_PER_FETCH = 200_000
+# SQLSTATE classes that mean an outage: connection, rollback, resources, operator intervention.
+_OUTAGES = ("08", "40", "53", "57")
+
+
+class Database:
+    """One read-only transaction, so that the counts, the id check and the rows all see the same data."""
+
+    def __init__(self, url: str, queries: Sequence[str], workspace: Workspace) -> None:
+        require("sqlalchemy", "sql", "A SQL source")
+        self.name = f"the query on {masked(url)}"
+        self._url, self._workspace = url, workspace
+        self._parts = [f"(\n{query.strip().rstrip(';')}\n) AS part" for query in queries]
+        union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in self._parts)
+        self._from = self._parts[0] if len(queries) == 1 else f"({union}) AS parts"
+        with self._answering():
+            self._connection = self._connect()
+            first = self._run(f"SELECT * FROM {self._from} LIMIT 100")
+            self._header = tuple(first.keys())
+            self.sample = self._shard(first.fetchall(), self._header)
+
+    @property
+    def can_count(self) -> bool:
+        return self._connection.dialect.name in _EXACT
+
+    def empty_parts(self) -> list[int]:
+        with self._answering():
+            return [
+                at for at, part in enumerate(self._parts) if not self._run(f"SELECT 1 FROM {part} LIMIT 1").all()
+            ]
+
+    def rows(self) -> list[Shard]:
+        return self._fetch(f"SELECT * FROM {self._from}", self._header)
+
+    def counts(self, columns: Collection[int]) -> list[Shard]:
+        """The distinct values of these columns, the others null, and the number of rows in a last column."""
+        keys = {index: self._compared(index, _EXACT) for index in columns}
+        selected = ", ".join(keys.get(index, "NULL") for index in range(len(self._header)))
+        sql = f"SELECT {selected}, COUNT(*) FROM {self._from} GROUP BY {', '.join(keys.values())}"
+        return self._fetch(sql, (*self._header, ""))
+
+    def _fetch(self, sql: str, header: tuple[str, ...]) -> list[Shard]:
+        with self._answering():
+            parts = self._run(sql).partitions(_ROWS_PER_FETCH)
+            return [self._shard(part, header) for part in parts] or [self._shard([], header)]
+
+    def faulty_ids(self, index: int) -> pl.DataFrame:
+        """Ids that are missing or repeated, with the number of rows of each: the first few."""
+        key = self._compared(index, _TRIMMED)
+        with self._answering():
+            surplus = self._run(f"SELECT COUNT(*) - COUNT(DISTINCT {key}) FROM {self._from}").scalar()
+            sql = f"SELECT {key}, COUNT(*) FROM {self._from} GROUP BY 1 HAVING COUNT(*) > 1 OR {key} IS NULL"
+            found = self._run(f"{sql} ORDER BY 1 LIMIT 5").fetchall() if surplus else []
+        ids = [None if id_ is None else str(id_) for id_, _ in found]
+        schema = {"id": pl.String, "n": pl.Int64, "surplus": pl.Int64}
+        return pl.DataFrame(
+            [ids, [n for _, n in found], [surplus * (at == 0) for at in range(len(ids))]], schema, orient="col"
+        )
+
+    def _compared(self, index: int, forms: dict[str, str]) -> str:
+        name = str(self._connection.dialect.identifier_preparer.quote_identifier(self._header[index])).replace(
+            "%%", "%"
+        )
+        is_number = self.sample.types[index].is_numeric() or self.sample.types[index] == pl.Boolean
+        return name if is_number else forms[self._connection.dialect.name].format(name)
+
+    def _shard(self, rows: Sequence[Sequence[Any]], header: tuple[str, ...]) -> Shard:
+        frame = pl.DataFrame([python_column(f"c{i}", [row[i] for row in rows]) for i in range(len(header))])
+        shard = in_memory(self.name, frame)
+        if len(rows) >= _ROWS_PER_FETCH:
+            frame.write_ipc(path := self._workspace.new_file())
+            shard = open_columnar(Arrow, self.name, str(path))
+        return replace(shard, reader=replace(shard.reader, header=header), private=True)
+
+    def _run(self, sql: str) -> Any:
+        return self._connection.exec_driver_sql(
+            sql, execution_options={"no_parameters": True, "stream_results": True}
+        )
+
+    def _connect(self) -> Any:
+        import sqlalchemy
+
+        url = sqlalchemy.make_url(re.sub("^postgres://", "postgresql://", with_environment(self._url)))
+        backend, arguments = url.get_backend_name(), dict[str, Any]()
+        if url.drivername == "postgresql":
+            require("psycopg", "sql", "PostgreSQL")
+        if backend == "sqlite":
+            if not Path(url.database or "").is_file():
+                raise unreadable(masked(self._url), "does not exist", "Check the path.")
+            url = url.set(database=f"file:{quote(url.database or '')}", query={"mode": "ro", "uri": "true"})
+            arguments = {"check_same_thread": False}
+        elif backend == "postgresql" and "connect_timeout" not in url.query:
+            arguments = {"connect_timeout": 10}
+        try:
+            connection = sqlalchemy.create_engine(
+                url, connect_args=arguments, poolclass=sqlalchemy.NullPool
+            ).connect()
+        except sqlalchemy.exc.DBAPIError as error:
+            raise UnavailableError(
+                f"{masked(self._url)} did not answer: {scrubbed(error.orig or error, self._url)}."
+            ) from None
+        self._workspace.enter_context(connection)
+        if backend == "postgresql":
+            connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+            # A cursor is otherwise planned to give its first rows soon, not all of them.
+            connection.exec_driver_sql("SET LOCAL cursor_tuple_fraction = 1")
+        elif backend == "sqlite":
+            connection.exec_driver_sql("BEGIN")
+        return connection
+
+    @contextmanager
+    def _answering(self) -> Iterator[None]:
+        import sqlalchemy
+
+        try:
+            yield
+        except sqlalchemy.exc.DBAPIError as error:
+            cause = scrubbed(error.orig or error, self._url)
+            if (
+                error.connection_invalidated
+                or "locked" in cause
+                or str(getattr(error.orig, "sqlstate", "")).startswith(_OUTAGES)
+            ):
+                raise UnavailableError(f"{masked(self._url)} did not answer: {cause}.") from None
+            raise unreadable(self.name, f"failed: {cause}", "Correct the query.") from None
+        except (sqlalchemy.exc.ArgumentError, ImportError, ValueError) as error:
+            remedy = "Write a SQLAlchemy URL, such as postgresql://user@host/database, and install its driver."
+            raise config_error(
+                f"{masked(self._url)} cannot be opened: {scrubbed(error, self._url)}.", remedy
+            ) from None

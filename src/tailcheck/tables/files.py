@@ -1,0 +1,138 @@
+"""Which files a location stands for, and whether they are still the same ones."""
+
+import datetime
+import glob
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from tailcheck.schemas.errors import InputError
+from tailcheck.schemas.wording import masked
+from tailcheck.tables.remote import file_system, is_url, reaching, with_environment
+
+DELTA_LOG = "_delta_log"
+# Past this, reading everything a second time would cost more than the check itself.
+MOST_BYTES_TO_HASH = 1 << 28
+
+
+@dataclass(frozen=True)
+class File:
+    """A file, or a Delta table with the size and time of its log."""
+
+    path: str
+    size: int
+    modified: float | None
+    version: str = ""
+    delta: bool = False
+
+    @property
+    def name(self) -> str:
+        return shown(self.path)
+
+    def partition_values(self) -> dict[str, str]:
+        """What Hive-style folders such as `language=de` say about every row."""
+        pairs = (folder.partition("=") for folder in self.path.replace(os.sep, "/").split("/")[:-1])
+        values = {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}
+        return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in values.items()}
+
+
+def shown(location: str) -> str:
+    return masked(location).removeprefix(f"{Path.cwd()}{os.sep}")
+
+
+def unreadable(name: str, cause: str, remedy: str) -> InputError:
+    return InputError("table.readable", f"{name} {cause}.", remedy)
+
+
+def find_files(location: str) -> list[File]:
+    """The files of a path, folder, glob or URL in a stable order; none if nothing is there."""
+    path = with_environment(location)
+    if is_url(path):
+        with reaching(location):
+            return _remote_files(path)
+    try:
+        return [file for match in _matches(Path(path)) for file in _local_files(match)]
+    except OSError as error:
+        name = shown(error.filename or location)
+        raise unreadable(
+            name, f"cannot be read: {error.strerror}", "Check the path and its permissions."
+        ) from None
+
+
+def digest(files: list[File]) -> str:
+    """Identifies small local files by content, so that a fresh checkout of them counts as unchanged."""
+    by_content = sum(file.size for file in files) <= MOST_BYTES_TO_HASH
+    total = hashlib.sha256()
+    for file in files:
+        if by_content and not (file.delta or is_url(file.path)):
+            with Path(file.path).open("rb") as content:
+                total.update(hashlib.file_digest(content, "sha256").digest())
+        else:
+            total.update(f"{file.size} {file.modified} {file.version}\n".encode())
+    return total.hexdigest()
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def _matches(path: Path) -> list[Path]:
+    if path.exists():
+        return [path]
+    # Only what does not exist is a pattern, so `p[1].csv` and a project in `run[2]/` are plain names.
+    root = next(folder for folder in path.parents if folder.exists())
+    pattern = path.relative_to(root)
+    if not glob.has_magic(str(pattern)):
+        return []
+    os.scandir(root).close()
+    found = [Path(match) for match in glob.glob(str(pattern), root_dir=root, recursive=True)]  # noqa: PTH207
+    kept = {match for match in found if not any(_is_hidden(p) and p not in pattern.parts for p in match.parts)}
+    return sorted(root / match for match in kept if kept.isdisjoint(match.parents))
+
+
+def _local_files(path: Path) -> Iterator[File]:
+    if not path.is_dir():
+        status = path.stat()
+        yield File(str(path), status.st_size, status.st_mtime)
+    elif (path / DELTA_LOG).is_dir():
+        yield _delta_table(str(path), list(_local_files(path / DELTA_LOG)))
+    else:
+        for child in sorted(path.iterdir()):
+            yield from () if _is_hidden(child.name) else _local_files(child)
+
+
+def _delta_table(path: str, log: list[File]) -> File:
+    newest = max((file.modified or 0 for file in log if file.path.endswith(".json")), default=None)
+    return File(path, sum(file.size for file in log), newest, delta=True)
+
+
+def _remote_files(url: str) -> list[File]:
+    system, path = file_system(url)
+    if url.startswith(("http://", "https://")):
+        return [_remote_file(url, system.info(path))]
+    root = path.rstrip("/")
+    try:
+        entries = system.find(root, detail=True) or (
+            system.glob(path, detail=True) if glob.has_magic(path) else {}
+        )
+    except FileNotFoundError:
+        return []
+    files = []
+    for name, entry in sorted(entries.items()):
+        hidden = any(_is_hidden(part) and part not in root.split("/") for part in name.split("/"))
+        if entry["type"] == "directory":
+            files += [] if hidden or name.rstrip("/") == root else _remote_files(system.unstrip_protocol(name))
+        elif not name.endswith("/") and (not hidden or name.startswith(f"{root}/{DELTA_LOG}/")):
+            files.append(_remote_file(system.unstrip_protocol(name), entry))
+    log = [file for file in files if f"{root}/{DELTA_LOG}/" in file.path]
+    return [_delta_table(url, log)] if log else list(dict.fromkeys(files))
+
+
+def _remote_file(url: str, entry: dict[str, Any]) -> File:
+    time = entry.get("LastModified") or entry.get("last_modified") or entry.get("mtime")
+    modified = time.timestamp() if isinstance(time, datetime.datetime) else time
+    return File(url, entry.get("size") or 0, modified, str(entry.get("ETag", "")))

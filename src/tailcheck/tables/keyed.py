@@ -1,0 +1,73 @@
+"""Rows partitioned by id, on disk when they are many, so that no check needs a table to fit in memory."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import IO
+
+import polars as pl
+
+from tailcheck.tables.table import Piece
+
+ROWS_PER_PARTITION = 400_000
+MOST_PARTITIONS = 512
+BYTES_BEFORE_SPILLING = 24 << 20
+
+
+def partitions_for(size: int) -> int:
+    return min(MOST_PARTITIONS, size // ROWS_PER_PARTITION + 1)
+
+
+def partition_number(partitions: int) -> pl.Expr:
+    return (pl.col("id").hash(seed=1) % partitions).cast(pl.UInt16).alias("partition")
+
+
+class Keyed:
+    """Rows with equal ids land in the same partition of every table that has as many partitions."""
+
+    def __init__(self, schema: pl.Schema, partitions: int, cleanup: ExitStack) -> None:
+        self._empty = pl.DataFrame(schema=schema)
+        # While a categorical lives, polars keeps the meaning of the codes that are spilled.
+        self._anchor = pl.Series([""], dtype=pl.Categorical)
+        self._coded = [name for name, dtype in schema.items() if dtype == pl.Categorical]
+        self._kept: list[list[pl.DataFrame]] = [[] for _ in range(partitions)]
+        self._spans: list[list[tuple[int, int]]] = [[] for _ in range(partitions)]
+        self._waiting: list[pl.DataFrame] = []
+        self._cleanup, self._lock = cleanup, threading.Lock()
+        self._file: IO[bytes] | None = None
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self._waiting.append(rows.with_columns(pl.col(self._coded).to_physical()))
+        if len(self._kept) > 1 and sum(frame.estimated_size() for frame in self._waiting) > BYTES_BEFORE_SPILLING:
+            self._file = self._file or self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            for number, part in self._split():
+                content = part.write_ipc_stream(None, compat_level=pl.CompatLevel.newest()).getbuffer()
+                self._spans[number].append((self._file.tell(), len(content)))
+                self._file.write(content)
+
+    def pieces(self) -> list[Piece]:
+        """Each gives exactly one frame, which may be empty."""
+        for number, part in self._split():
+            self._kept[number].append(part)
+        return [partial(self._read, number) for number in range(len(self._kept))]
+
+    def _split(self) -> list[tuple[int, pl.DataFrame]]:
+        waiting, self._waiting = self._waiting, []
+        if not waiting or len(self._kept) == 1:
+            return [(0, frame) for frame in waiting]
+        rows = pl.concat(waiting).with_columns(partition_number(len(self._kept)))
+        parts = rows.partition_by("partition", maintain_order=False, include_key=False, as_dict=True)
+        return [(number, part) for (number,), part in parts.items()]
+
+    def _read(self, number: int) -> Iterator[pl.DataFrame]:
+        parts = [pl.read_ipc_stream(self._bytes(*span)) for span in self._spans[number]] + self._kept[number]
+        decoded = (pl.col(name).cat.to(pl.Categorical()) for name in self._coded)
+        yield pl.concat(parts, rechunk=True).with_columns(decoded) if parts else self._empty
+
+    def _bytes(self, start: int, length: int) -> bytes:
+        assert self._file
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(length)

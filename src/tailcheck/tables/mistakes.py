@@ -1,0 +1,101 @@
+"""The rows behind a run's failures, as a CSV that is safe to open in a spreadsheet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from tailcheck.metrics.cells import Mask
+from tailcheck.schemas.config import Config
+from tailcheck.tables.canonical import spelled
+from tailcheck.tables.coded import slice_values
+from tailcheck.tables.counting import SIDES
+from tailcheck.tables.counting_sets import BIT, MultiLabel
+from tailcheck.tables.dataset import part_of
+from tailcheck.tables.ids import ONLY_RIGHT, join
+from tailcheck.tables.loaded import Loaded
+from tailcheck.tables.passes import for_pairing
+from tailcheck.tables.roles import SLICE
+from tailcheck.tables.table import RAW
+from tailcheck.tables.vocabulary import UNLABELLED, Vocabulary
+
+
+@dataclass(frozen=True)
+class Blame:
+    """Which wrong rows are behind a failure. `classes` of None is all of them."""
+
+    classes: frozenset[str] | None = None
+    slice: str | None = None
+    misses: bool = True
+    false_alarms: bool = True
+    only_new: bool = False
+
+
+def write_mistakes(loaded: Loaded, config: Config, blames: Sequence[Blame], paired: bool, out: IO[bytes]) -> None:
+    engine, baseline = loaded.engine, loaded.baseline
+    rows = part_of(engine, loaded.dataset.rows(engine, text_ids=loaded.text_ids, raw=True), config, "test")
+    if paired and baseline and baseline.table:
+        key = "id" if baseline.pairing == "id" else "row"
+        sides = [table if key == "id" else engine.numbered(table) for table in (rows, baseline.table)]
+        own = engine.read(engine.numbered(sides[0]), keep=lambda batch: batch.with_columns(id=key))[1]
+        joined = join(engine, own, engine.read(sides[1], keep=for_pairing("baseline", key))[1])
+        rows = engine.map(joined, lambda batch: batch.filter(pl.col("side") != ONLY_RIGHT).sort("row"))
+    derived = "prediction" not in loaded.dataset
+    chosen = engine.map(rows, partial(_mistakes, loaded.vocabulary, blames, derived))
+    # The byte-order mark tells Excel that the file is UTF-8.
+    pl.DataFrame(schema=chosen.schema).write_csv(out, include_bom=True)
+    for batch in engine.batches(chosen):
+        batch.write_csv(out, include_header=False)
+
+
+def _mistakes(vocabulary: Vocabulary, blames: Sequence[Blame], derived: bool, batch: pl.DataFrame) -> pl.DataFrame:
+    counter = MultiLabel(vocabulary, {side: side for side in SIDES if side in batch.columns})
+    members = counter.members(batch)
+    rows, classes, flags = counter.memberships(members)
+    label, prediction, before = (flags & BIT[side] > 0 for side in ("label", "prediction", "baseline_prediction"))
+    wanted = np.zeros(batch.height, dtype=bool)
+    for blame in blames:
+        wrong = (label & ~prediction & blame.misses) | (prediction & ~label & blame.false_alarms)
+        if blame.only_new and "baseline_prediction" in members:
+            wrong &= (before == label) & (blame.misses | ~label)
+            if not any(batch.schema[side].is_nested() for side in members) and blame.misses:
+                wrong &= label
+        if blame.classes is not None:
+            wrong &= np.isin(classes, [vocabulary.index[name] for name in blame.classes])
+        wanted[rows[wrong & _in_slice(batch, blame.slice)[rows]]] = True
+    wanted[members["label"][0][members["label"][1] == UNLABELLED]] = False
+    added = [side for side in ("prediction",) * derived + ("baseline_prediction",) if side in batch.columns]
+    columns = {name.removeprefix(RAW): pl.col(name) for name in batch.columns if name.startswith(RAW)}
+    for side in added:
+        name = side if side not in columns else f"{side} (tailcheck)"
+        columns[name] = _as_text(pl.col(side), batch.schema[side], vocabulary.names[side])
+    return batch.filter(wanted).select(_inert(values).alias(_inert_name(name)) for name, values in columns.items())
+
+
+def _in_slice(batch: pl.DataFrame, name: str | None) -> Mask:
+    columns = [column for column in batch.columns if name and f"{SLICE}{name}".startswith(f"{column}=")]
+    if not name or not columns:
+        return np.ones(batch.height, dtype=bool)
+    return (slice_values(batch[columns[0]]) == f"{SLICE}{name}".removeprefix(f"{columns[0]}=")).to_numpy()
+
+
+def _as_text(values: pl.Expr, dtype: pl.DataType, names: dict[str, str]) -> pl.Expr:
+    if isinstance(dtype, pl.Struct):
+        members = (pl.when(values.struct[at]).then(pl.lit(part.name)) for at, part in enumerate(dtype.fields))
+        return pl.concat_str(members, separator="|", ignore_nulls=True)
+    return values.list.join("|") if dtype == pl.List else spelled(values, dtype).replace(names)
+
+
+def _inert(text: pl.Expr) -> pl.Expr:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    is_number = text.str.contains(r"^[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?$")
+    return (
+        pl.when(text.str.contains(r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])") & ~is_number).then("'" + text).otherwise(text)
+    )
+
+
+def _inert_name(name: str) -> str:
+    return str(pl.select(_inert(pl.lit(name))).item())

@@ -1,0 +1,231 @@
+"""The passes over the rows, and the point at which spellings become classes."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from tailcheck.schemas.config import Config
+from tailcheck.schemas.errors import InputError, config_error
+from tailcheck.tables.baseline import BASELINE_COLUMNS, BaselineError, Recorded, Snapshot, blaming_baseline
+from tailcheck.tables.canonical import texts
+from tailcheck.tables.coded import Coded, encode
+from tailcheck.tables.counting import SIDES, SingleLabel, slice_columns
+from tailcheck.tables.counting_probabilities import MOST_CLASSES, WithProbabilities
+from tailcheck.tables.counting_sets import MultiLabel, count_spellings
+from tailcheck.tables.counts import Counts
+from tailcheck.tables.dataset import Dataset
+from tailcheck.tables.engine import Count, Engine, Transform
+from tailcheck.tables.ids import join
+from tailcheck.tables.loaded import Origin, Pairing
+from tailcheck.tables.table import Table
+from tailcheck.tables.vocabulary import Spellings, Vocabulary
+
+_COLUMNS = {
+    "test": {"label": "label", "prediction": "prediction"},
+    "train": {"label": "train"},
+    "baseline": BASELINE_COLUMNS,
+}
+_EXTREMES = pl.Schema({"column": pl.String(), "low": pl.Float64(), "high": pl.Float64(), "missing": pl.Int64()})
+
+
+@dataclass
+class Side:
+    """The "test", "train" or "baseline" rows, and what has been learned of them."""
+
+    name: str
+    dataset: Dataset
+    table: Table
+    counts: Counts = field(default_factory=Counts)
+    keyed: Table = field(init=False)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """What the vocabulary calls this table's label and prediction."""
+        return _COLUMNS[self.name]
+
+    def blame(self) -> AbstractContextManager[None]:
+        return blaming_baseline() if self.name == "baseline" else nullcontext()
+
+
+def for_pairing(name: str, key: str) -> Transform:
+    """The columns that a side brings to the join, with `key` as the id."""
+
+    def keep(batch: pl.DataFrame) -> pl.DataFrame:
+        if name == "baseline":
+            return batch.select(id=key, baseline_label="label", baseline_prediction="prediction")
+        others = [*slice_columns(batch.columns), *{"weight"} & set(batch.columns)]
+        return batch.select("label", "prediction", *others, id=key)
+
+    return keep
+
+
+def _only_ids(batch: pl.DataFrame) -> pl.DataFrame:
+    return batch.select("id")
+
+
+class Passes:
+    vocabulary: Vocabulary
+
+    def __init__(
+        self,
+        engine: Engine,
+        config: Config,
+        test: Side,
+        train: Side | None,
+        baseline: Side | None,
+        stored: Recorded | Snapshot | None,
+    ) -> None:
+        self.engine, self.config, self.stored = engine, config, stored
+        self.test, self.train, self.baseline = test, train, baseline
+        self.sides = [side for side in (test, train, baseline) if side]
+        self.multi_label = test.table.is_multi_label
+        self._faulty_indicators: dict[str, int] = {}
+        self._refuse_mixed_kinds()
+        if train:
+            train.table = engine.map(
+                train.table,
+                lambda batch: batch.drop(
+                    "prediction", "weight", "probabilities", *slice_columns(batch.columns), strict=False
+                ),
+            )
+        if baseline:
+            unused = ["probabilities", *([] if "weight" in test.table else ["weight"])]
+            baseline.table = engine.map(baseline.table, lambda batch: batch.drop(unused, strict=False))
+
+    def count(self, *, pairs_by_id: bool, compares_ids: bool) -> None:
+        # Sets and probabilities cannot be counted by spelling, so they cost a first pass for the vocabulary.
+        early = self.multi_label or "probabilities" in self.test.table
+        if early:
+            self._decide_vocabulary({k: v for side in self.sides for k, v in self._first_pass(side).items()})
+        for side in self.sides:
+            keep = _only_ids if compares_ids and side.name != "baseline" else None
+            with side.blame():
+                self._count(side, for_pairing(side.name, "id") if pairs_by_id and side.name != "train" else keep)
+        if not early:
+            self._decide_vocabulary({k: v for side in self.sides for k, v in _spellings_in_cells(side).items()})
+
+    def coded(self, side: Side) -> Coded:
+        return encode(side.counts, self.vocabulary, {} if self.multi_label else side.columns)
+
+    def pairs(self, pairing: Pairing) -> Coded | None:
+        assert self.baseline
+        sides = self.test, self.baseline
+        if pairing == "position":
+            if len({side.counts["rows" if self.multi_label else "cells"]["n"].sum() for side in sides}) > 1:
+                return None
+            for side in sides:
+                side.keyed = self.engine.read(
+                    self.engine.numbered(side.table), keep=for_pairing(side.name, "row")
+                )[1]
+        columns = dict(zip(SIDES, SIDES, strict=True))
+        count = MultiLabel(self.vocabulary, columns) if self.multi_label else SingleLabel()
+        counts = self.engine.read(join(self.engine, self.test.keyed, self.baseline.keyed), count)[0]
+        return encode(counts, self.vocabulary, {} if self.multi_label else columns)
+
+    def extremes(self) -> pl.DataFrame:
+        frames = [pl.DataFrame(schema=_EXTREMES)]
+        for side in self.sides:
+            found = side.counts.frames.get("extremes", frames[0])
+            frames.append(found.with_columns(column=_prefix(side) + pl.col("column")))
+        indicators = self._faulty_indicators
+        frames.append(pl.DataFrame({"column": list(indicators), "missing": list(indicators.values())}))
+        return pl.concat(frames, how="diagonal_relaxed").cast(_EXTREMES)
+
+    def origins(self) -> dict[str, Origin]:
+        found: dict[str, Origin] = {}
+        for side in self.sides:
+            scores = next((role for role in ("probabilities", "score") if role in side.dataset), "prediction")
+            roles = {name: role if role in side.dataset else scores for role, name in side.columns.items()}
+            roles |= {_prefix(side) + name: name for name in ("n", "weight")}
+            roles |= dict.fromkeys(["probabilities", "sum"] if side is self.test else [], scores)
+            part = "train" if side is self.train else "test"
+            found |= {
+                name: Origin(side.dataset.owner(role), role, part)
+                for name, role in roles.items()
+                if role in side.dataset
+            }
+        return found
+
+    def _count(self, side: Side, keep: Transform | None) -> None:
+        if self.multi_label and side is not self.train and "id" not in side.table:
+            side.table = self.engine.numbered(side.table)
+        if side is self.train:
+            side.counts, side.keyed = self.engine.read(side.table, self._counter(side), keep)
+        else:
+            side.counts, side.keyed = side.dataset.read(self.engine, side.table, self._counter(side), keep)
+        counted = side.counts.frames.get("rows", side.counts["cells"])
+        if not counted.height:
+            raise InputError(
+                "table.rows",
+                f"{side.table.name} has no {'training ' * (side is self.train)}rows.",
+                "Check the export.",
+            )
+        if not self.multi_label:
+            side.dataset.refuse_if_counted_elsewhere(counted)
+
+    def _counter(self, side: Side) -> Count:
+        if self.multi_label:
+            return MultiLabel(self.vocabulary, side.columns)
+        if "probabilities" not in side.table:
+            return SingleLabel()
+        main = side.dataset.main
+        narrow = main.types("probabilities") | main.types("score") == {pl.Float32()}
+        return WithProbabilities(
+            self.vocabulary, main.probability_classes, float(np.finfo("f4" if narrow else "f8").eps)
+        )
+
+    def _first_pass(self, side: Side) -> dict[str, Spellings]:
+        with side.blame():
+            found = self.engine.read(side.table, count_spellings)[0]
+        for role, name in side.columns.items():
+            if f"{role} indicators" in found.frames:
+                self._faulty_indicators[name] = found[f"{role} indicators"].item()
+        return {name: dict(found[role].rows()) for role, name in side.columns.items()}
+
+    def _decide_vocabulary(self, spellings: dict[str, Spellings]) -> None:
+        if isinstance(self.stored, Recorded):
+            spellings |= self.stored.spellings()
+        if "probabilities" in self.test.table:
+            spellings["probabilities"] = dict.fromkeys(self.test.dataset.main.probability_classes, 0)
+        self.vocabulary = Vocabulary(spellings, self.config, self.stored.label_map if self.stored else {})
+
+    def _refuse_mixed_kinds(self) -> None:
+        test, kinds = self.test.table, ("single-label", "multi-label")
+        recorded = self.stored.result.multi_label if isinstance(self.stored, Recorded) else self.multi_label
+        if (self.baseline.table.is_multi_label if self.baseline else recorded) != self.multi_label:
+            message = (
+                f"The predictions are {kinds[self.multi_label]} and the baseline is {kinds[not self.multi_label]}."
+            )
+            raise BaselineError("baseline.present", message, "Compare like with like.")
+        if self.train and self.train.table.is_multi_label and not self.multi_label:
+            raise InputError(
+                "table.columns",
+                f"{self.train.table.name} is multi-label and {test.name} is not.",
+                "Set labels.separator.",
+            )
+        if self.multi_label and "probabilities" in test:
+            raise config_error(
+                "Multi-label tables cannot be combined with probabilities.",
+                "Threshold them into label sets first.",
+            )
+        if self.multi_label and any(side.dataset.is_precounted for side in self.sides):
+            raise config_error(
+                "Multi-label tables cannot be combined with columns.count.", "Give one row for each example."
+            )
+        if len(self.test.dataset.main.probability_classes) > MOST_CLASSES:
+            message = f"{test.name} has probabilities for over {MOST_CLASSES:,} classes, the limit."
+            raise InputError("table.columns", message, "Write the likeliest class in a prediction column instead.")
+
+
+def _prefix(side: Side) -> str:
+    return "" if side.name == "test" else f"{side.name}_"
+
+
+def _spellings_in_cells(side: Side) -> dict[str, Spellings]:
+    found = {}
+    for role, name in side.columns.items():
+        counts = side.counts["cells"].filter(pl.col("n").ne_missing(0)).group_by(role).agg(pl.sum("n"))
+        found[name] = dict(zip(texts(counts[role]).to_list(), counts["n"].to_list(), strict=True))
+    return found

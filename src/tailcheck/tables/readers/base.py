@@ -1,0 +1,121 @@
+"""What every format provides: a header, and batches of rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import polars as pl
+
+POSITION = "position"
+Prepare = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+class UntidyError(Exception):
+    """These text files need the slow reader, which repairs them or says what is wrong."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__(paths)
+        self.paths = paths
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the config lets a reader assume while it looks for the header."""
+
+    is_heading: Callable[[str], bool]
+    numbered: bool
+    one_column: bool
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Files whose readers are equal are scanned together. Columns go by position: see `column`."""
+
+    header: tuple[str, ...]
+    types: tuple[pl.DataType, ...]
+    can_be_untidy: ClassVar[bool] = False
+    slices_cheaply: ClassVar[bool] = False
+
+    def scan(self, paths: list[str]) -> pl.LazyFrame:
+        raise NotImplementedError
+
+    def batches(self, paths: list[str], prepare: Prepare, size: int, numbered: bool) -> Iterator[pl.DataFrame]:
+        """With `numbered`, `prepare` also sees each row's POSITION as a person would count it."""
+        rows = by_position(self.scan(paths), self.header)
+        yield from prepare(rows.with_row_index(POSITION, 1) if numbered else rows).collect_batches(chunk_size=size)
+
+    def writes_decimal_commas(self, index: int) -> bool:
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory(Reader):
+    frame: pl.LazyFrame
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+    def scan(self, paths: list[str]) -> pl.LazyFrame:
+        return self.frame
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One file. `rows` is an estimate for text, and 0 only if there are none."""
+
+    name: str
+    path: str
+    reader: Reader
+    rows: int
+    constants: tuple[tuple[str, str], ...] = ()
+    # Only this process can read it, so a cluster is sent the rows.
+    private: bool = False
+    note: str = ""
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        return (*self.reader.header, *(name for name, _ in self.constants))
+
+    @property
+    def types(self) -> tuple[pl.DataType, ...]:
+        return (*self.reader.types, *(pl.String() for _ in self.constants))
+
+
+def column(index: int) -> pl.Expr:
+    """Headers repeat, are blank or look like patterns, so scans name their columns by position."""
+    return pl.col(f"c{index}")
+
+
+def by_position(rows: pl.LazyFrame, header: Sequence[str]) -> pl.LazyFrame:
+    return rows.select(pl.nth(index).alias(f"c{index}") for index in range(len(header)))
+
+
+def in_memory(name: str, frame: pl.DataFrame | pl.LazyFrame) -> Shard:
+    schema = frame.collect_schema()
+    rows = frame.height if isinstance(frame, pl.DataFrame) else frame.select(pl.len()).collect().item()
+    return Shard(name, "", InMemory(tuple(schema), tuple(schema.dtypes()), frame.lazy()), rows, private=True)
+
+
+def spell(value: Any) -> str | None:
+    """A Python value as label text; `tables.canonical.spelled` does the same for a column."""
+    # NaN differs from itself, and pandas.NA will not say.
+    if value is None or (value == value) is not True:
+        return None
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def python_column(name: str, values: Sequence[Any]) -> pl.Series:
+    """Values of mixed types become text: polars would guess a type and lose the rest."""
+    types = set(map(type, values)) - {type(None)}
+    if len(types) <= 1 and types <= {str, int, float, bool}:
+        return pl.Series(name, values)
+    plain = [value.tolist() if hasattr(value, "tolist") else value for value in values]
+    if not any(isinstance(value, list | tuple | set | frozenset) for value in plain):
+        return pl.Series(name, [spell(value) for value in plain], pl.String)
+    sets = [
+        value if isinstance(value, list | tuple | set | frozenset) else spell(value) and [value] for value in plain
+    ]
+    return pl.Series(name, [None if row is None else [spell(v) for v in row] for row in sets], pl.List(pl.String))

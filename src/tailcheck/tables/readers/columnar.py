@@ -1,0 +1,35 @@
+"""Parquet, Arrow and Delta, which carry their own types."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tailcheck.tables.extras import require
+from tailcheck.tables.readers.base import Reader, Shard
+
+
+@dataclass(frozen=True)
+class Parquet(Reader):
+    slices_cheaply = True
+
+    def scan(self, paths: list[str]) -> pl.LazyFrame:
+        return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+
+
+@dataclass(frozen=True)
+class Arrow(Reader):
+    def scan(self, paths: list[str]) -> pl.LazyFrame:
+        return pl.scan_ipc(paths, glob=False, hive_partitioning=False)
+
+
+@dataclass(frozen=True)
+class Delta(Reader):
+    def scan(self, paths: list[str]) -> pl.LazyFrame:
+        require("deltalake", "delta", "A Delta table")
+        return pl.concat([pl.scan_delta(path) for path in paths])
+
+
+def open_columnar(kind: type[Reader], name: str, path: str) -> Shard:
+    rows = kind((), ()).scan([path])
+    schema = rows.collect_schema()
+    return Shard(name, path, kind(tuple(schema), tuple(schema.dtypes())), rows.select(pl.len()).collect().item())

@@ -1,0 +1,90 @@
+"""JSON Lines, JSON arrays, and the other shapes in which a table is saved as JSON."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from tailcheck.tables.files import unreadable
+from tailcheck.tables.readers.base import Reader, Shard, UntidyError, in_memory, python_column
+from tailcheck.tables.readers.text import estimated_rows, open_bytes, open_text
+
+_SPACE = re.compile(r"[\s\ufeff]*")
+
+
+@dataclass(frozen=True)
+class JsonLines(Reader):
+    can_be_untidy = True
+
+    def scan(self, paths: list[str]) -> pl.LazyFrame:
+        schema = dict(zip(self.header, self.types, strict=True))
+        # scan_ndjson always expands patterns.
+        return pl.scan_ndjson([re.sub(r"[*?[]", r"[\g<0>]", path) for path in paths], schema=schema)
+
+
+def open_json(name: str, path: str, head: str) -> Shard:
+    """Raises UntidyError for what only Python's parser can read, such as NaN or an object of columns."""
+    try:
+        if head.lstrip().startswith("["):
+            with open_bytes(path) as content:
+                return in_memory(name, pl.read_json(content.read(), infer_schema_length=None))
+        records = [json.loads(line) for line in head.split("\n") if line.strip()]
+    except (ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise UntidyError([path]) from None
+    if len(records) < 2 or not all(isinstance(record, dict) for record in records):
+        raise UntidyError([path])
+    lists = {key for record in records for key, value in record.items() if isinstance(value, list)}
+    header = tuple(
+        sorted(
+            {key for record in records for key in record},
+            key=[*records[0], *(k for r in records for k in r)].index,
+        )
+    )
+    types = tuple(pl.List(pl.String) if key in lists else pl.String() for key in header)
+    return Shard(name, path, JsonLines(header, types), estimated_rows(path, head))
+
+
+def open_untidy_json(name: str, path: str, encoding: str) -> Shard:
+    with open_text(path, encoding) as text:
+        try:
+            documents = list(_documents(text.read()))
+        except json.JSONDecodeError as error:
+            cause = f"is not valid JSON on line {error.lineno}, column {error.colno}: {error.msg}"
+            raise unreadable(name, cause, "If the file is truncated, export it again.") from None
+    is_lines = re.search(r"\.(jsonl|ndjson)(\.gz)?$", name) and isinstance(documents[0], dict)
+    records = _records(documents[0]) if len(documents) == 1 and not is_lines else documents
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise unreadable(
+            name, "is JSON but not a table", "Write one object for each row, in an array or one a line."
+        )
+    keys = dict.fromkeys(key for record in records for key in record)
+    return in_memory(name, pl.DataFrame([python_column(key, [row.get(key) for row in records]) for key in keys]))
+
+
+def _documents(text: str) -> Iterator[Any]:
+    decoder, end = json.JSONDecoder(), 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        document, end = decoder.raw_decode(text, start)
+        yield document
+
+
+def _records(document: Any) -> Any:
+    """Rows from an array, from an object that wraps one, or from an object of columns as pandas writes."""
+    if not isinstance(document, dict):
+        return document
+    parts = list(document.values())
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+    if (
+        len(tables := [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)])
+        == 1
+    ):
+        return tables[0]
+    if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
+    if all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
+        return [{key: part[index] for key, part in document.items()} for index in parts[0]]
+    return None

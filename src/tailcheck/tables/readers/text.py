@@ -1,0 +1,66 @@
+"""From a file's bytes to its text."""
+
+import codecs
+import gzip
+import io
+from itertools import islice
+from pathlib import Path
+from typing import IO, cast
+
+from tailcheck.schemas.errors import config_error
+
+HEAD_BYTES = 1 << 16
+GZIP = b"\x1f\x8b"
+# Unicode, and the code pages that Windows saves in. Rarer ones would only make the guess worse.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "big5"),
+]  # fmt: skip
+
+
+def open_bytes(path: str) -> IO[bytes]:
+    with Path(path).open("rb") as raw:
+        zipped = raw.read(2) == GZIP
+    return cast("IO[bytes]", gzip.open(path)) if zipped else Path(path).open("rb")
+
+
+def read_head(path: str) -> bytes:
+    with open_bytes(path) as content:
+        head = content.read(HEAD_BYTES)
+        # Whole lines only, and two at least, however wide the table.
+        return head + content.readline(1 << 24) + content.readline(1 << 24) if b"\0" not in head else head
+
+
+def as_utf8(head: bytes) -> str | None:
+    """The text, if polars can take these bytes as they are."""
+    try:
+        text = head.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+    return None if "\0" in text or text.count("\r") != text.count("\r\n") else text
+
+
+def guess_encoding(path: str) -> str | None:
+    """None for what is not text."""
+    import chardet
+
+    sample = read_head(path)
+    if b"\0" not in sample and not sample.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        with open_bytes(path) as content:
+            sample = b"".join(islice((line for line in content if not line.isascii()), 2000))
+    return chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+
+
+def open_text(path: str, encoding: str) -> IO[str]:
+    try:
+        codec = codecs.lookup(encoding).name
+    except LookupError:
+        raise config_error(
+            f'data.encoding "{encoding}" is not an encoding.', 'Try "cp1252" or "utf-16".'
+        ) from None
+    return io.TextIOWrapper(open_bytes(path), "utf-8-sig" if codec == "utf-8" else codec)
+
+
+def estimated_rows(path: str, head: str) -> int:
+    size = Path(path).stat().st_size * (5 if path.endswith(".gz") else 1)
+    return max(1, size * head.count("\n") // max(len(head), 1))

@@ -1,0 +1,115 @@
+"""A table's shards, and what identifies it."""
+
+import datetime
+import stat
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from tailcheck.schemas.config import Config, Location, Query, duration
+from tailcheck.schemas.conflicts import is_dated
+from tailcheck.schemas.result import Input
+from tailcheck.schemas.wording import listed, masked
+from tailcheck.tables.database import Database
+from tailcheck.tables.files import File, digest, find_files, shown, unreadable
+from tailcheck.tables.readers.base import Hints, Shard, in_memory
+from tailcheck.tables.readers.detect import open_file
+from tailcheck.tables.remote import is_url
+from tailcheck.tables.workspace import Workspace
+
+Frame = pl.DataFrame | pl.LazyFrame
+IN_MEMORY = "the table in memory"
+STANDARD_INPUT = "standard input"
+
+
+@dataclass(frozen=True)
+class Source:
+    """For a database, `shards` holds only a sample until its rows or counts are asked for."""
+
+    name: str
+    shards: list[Shard]
+    patterns: list[str] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    database: Database | None = None
+
+    def identity(self, *, with_digest: bool) -> Input:
+        newest = max((file.modified for file in self.files if file.modified), default=None)
+        return Input(
+            location=self.name,
+            files=len(self.files),
+            bytes=sum(file.size for file in self.files),
+            modified=datetime.datetime.fromtimestamp(newest, datetime.UTC) if newest else None,
+            digest=digest(self.files) if with_digest and self.files else None,
+        )
+
+    def confirm_unchanged(self) -> None:
+        now = [file for pattern in self.patterns for file in find_files(pattern)]
+        if changed := sorted({file.name for file in set(now) ^ set(self.files)}):
+            remedy = "Run again when the writer has finished; have it write elsewhere and then rename."
+            raise unreadable(listed(changed), "changed while it was being read", remedy)
+
+
+def days_to(date: datetime.date, config: Config) -> list[datetime.date]:
+    """The days of `data.window`, oldest first."""
+    return [date - datetime.timedelta(back) for back in reversed(range(duration(config.data.window or "1d").days))]
+
+
+def on_day(text: str, day: datetime.date) -> str:
+    return text.replace("{date}", day.isoformat())
+
+
+def open_source(
+    place: Location | Frame, days: Sequence[datetime.date], hints: Hints, workspace: Workspace
+) -> Source:
+    """`days` fill `{date}`, oldest first; a location without it is read once."""
+    if isinstance(place, Frame):
+        return Source(IN_MEMORY, [in_memory(IN_MEMORY, place)])
+    days = days if is_dated(place) else days[-1:]
+    if isinstance(place, Query):
+        return _open_query(place, days, workspace)
+    if place == "-" or (not is_url(place) and Path(place).parent.is_dir() and _is_pipe(place)):
+        name, copy = STANDARD_INPUT if place == "-" else place, workspace.spooled(place)
+        return Source(name, [replace(open_file(File(str(copy), 0, None), name, hints, workspace), private=True)])
+    return _open_files(place, days, hints, workspace)
+
+
+def _is_pipe(path: str) -> bool:
+    try:
+        return stat.S_ISFIFO(Path(path).stat().st_mode)
+    except OSError:
+        return False
+
+
+def _open_files(place: str, days: Sequence[datetime.date], hints: Hints, workspace: Workspace) -> Source:
+    patterns = [on_day(place, day) for day in days]
+    name = shown(patterns[0] if len(days) == 1 else place)
+    by_day = [find_files(pattern) for pattern in patterns]
+    if len(days) == 1 and not by_day[0]:
+        raise unreadable(name, "does not exist or matches no file", "Check the path, and that the export has run.")
+    files = [file for found in by_day for file in found]
+    with ThreadPoolExecutor(8 if is_url(place) else 1) as pool:
+        shards = list(pool.map(lambda file: open_file(file, file.name, hints, workspace), files))
+    rows = {file: shard.rows for file, shard in zip(files, shards, strict=True)}
+    if len(days) > 1:
+        _refuse_gaps(name, [day for day, found in zip(days, by_day, strict=True) if not any(map(rows.get, found))])
+    return Source(name, shards, patterns, files)
+
+
+def _open_query(place: Query, days: Sequence[datetime.date], workspace: Workspace) -> Source:
+    if len(days) > 1 and "{date}" in place.url:
+        raise unreadable(
+            masked(place.url), "is another database each day", "For data.window, put {date} in the query."
+        )
+    database = Database(on_day(place.url, days[-1]), [on_day(place.query, day) for day in days], workspace)
+    if len(days) > 1:
+        _refuse_gaps(database.name, [days[at] for at in database.empty_parts()])
+    return Source(database.name, [database.sample], database=database)
+
+
+def _refuse_gaps(name: str, missing: list[datetime.date]) -> None:
+    if missing:
+        cause = f"has no rows for {listed([day.isoformat() for day in missing], 14)}"
+        raise unreadable(name, cause, "Every day of data.window must be there. Export those days, or shorten it.")

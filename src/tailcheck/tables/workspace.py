@@ -1,0 +1,48 @@
+"""Temporary files that last as long as one run."""
+
+import shutil
+import sys
+import tempfile
+import uuid
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+
+from tailcheck.tables.files import File
+from tailcheck.tables.remote import file_system, is_url, reaching
+
+
+class Workspace(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self._streams: dict[str, Path] = {}
+        self._downloads: dict[File, Path] = {}
+        # Text files that polars could not take as they are.
+        self.untidy: set[str] = set()
+
+    @cached_property
+    def _folder(self) -> Path:
+        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="tailcheck-")))
+
+    def new_file(self, suffix: str = "") -> Path:
+        return self._folder / f"{uuid.uuid4().hex}{suffix}"
+
+    def spooled(self, stream: str) -> Path:
+        """A copy of standard input (`-`) or of a pipe, which cannot be read twice."""
+        if stream not in self._streams:
+            self._streams[stream] = self.new_file()
+            source = sys.stdin.buffer if stream == "-" else self.enter_context(Path(stream).open("rb"))  # noqa: SIM115
+            with self._streams[stream].open("wb") as copy:
+                shutil.copyfileobj(source, copy, 1 << 20)
+        return self._streams[stream]
+
+    def local_copy(self, file: File) -> str:
+        if not is_url(file.path):
+            return file.path
+        if file not in self._downloads:
+            copy = self.new_file(Path(file.path.partition("?")[0]).suffix)
+            with reaching(file.path):
+                system, path = file_system(file.path)
+                system.get_file(path, str(copy))
+            self._downloads[file] = copy
+        return str(self._downloads[file])
