@@ -1,0 +1,130 @@
+"""The metrics step: score the counts, apply every rule, and fill in the Result."""
+
+import datetime
+from collections import defaultdict
+from typing import Any
+
+import polars as pl
+
+from tailcheck.gate.floors import check_floors
+from tailcheck.gate.outcomes import failed, from_error
+from tailcheck.gate.policy import apply_severities, apply_waivers, check_rules_active
+from tailcheck.gate.rare import rare_classes
+from tailcheck.gate.scope import Scope
+from tailcheck.schemas.config import Config
+from tailcheck.schemas.result import Check, Confusion, SliceScore
+from tailcheck.schemas.wording import plural
+from tailcheck.tables.coded import Coded
+from tailcheck.tables.counts import merged
+from tailcheck.tables.loaded import Loaded
+
+WIDE_GAP = 0.05
+
+
+def judge(
+    loaded: Loaded, checks: list[Check], config: Config, *, gating: bool, today: datetime.date
+) -> dict[str, Any]:
+    """The fields of the Result that come from the rows."""
+    test, vocabulary = loaded.test, loaded.vocabulary
+    rare = rare_classes(loaded.train or test, vocabulary, config.rare)
+    whole = Scope(test, vocabulary, rare)
+    slices = [(column, Scope(counts, vocabulary, rare, name)) for column, name, counts in test.slices()]
+    checks = checks + check_floors(whole, config.gate, config) + _slice_floors(slices, config)
+    comparison = None
+    if loaded.baseline:
+        from tailcheck.gate.comparison import compare  # It imports SciPy, which a bare score does not need.
+
+        found, comparison = compare(test, loaded.baseline, vocabulary, config)
+        checks += found
+    elif loaded.baseline_problem:
+        checks.append(from_error(loaded.baseline_problem))
+    checks = apply_waivers(apply_severities(checks, config), config, today, vocabulary.name_of)
+    if gating and not loaded.baseline_problem:
+        checks.append(check_rules_active(checks))
+    weighted = config.columns.weight is not None
+    return {
+        "rows": test.row_count,
+        "multi_label": test.is_multi_label,
+        "weighted": weighted,
+        "scores": whole.scores,
+        "intervals": whole.intervals,
+        "notes": [*_explain_gap(whole), *loaded.notes],
+        "checks": checks,
+        "comparison": comparison,
+        "classes": whole.classes,
+        "confusion": confusion_of(loaded),
+        "slices": sorted(
+            (_slice_score(scope) for _, scope in slices), key=lambda s: s.scores.macro.f1 if s.scores else 2
+        ),
+        "calibration": whole.calibration,
+        "counts": _counts(test, vocabulary.classes) if weighted or slices or test.is_multi_label else None,
+    }
+
+
+def _slice_floors(slices: list[tuple[str, Scope]], config: Config) -> list[Check]:
+    checks, floors = [], config.gate.slices
+    for column, scope in slices:
+        checks += check_floors(scope, floors[column], config) if column in floors else []
+    # A floor on a class holds in the slices that have the class; in none at all, it must not pass.
+    judged: dict[str, set[str]] = defaultdict(set)
+    for column, scope in slices:
+        judged[column].update(name for name, rows in zip(scope.names, scope.rows.support, strict=True) if rows)
+    for column, own in floors.items():
+        for name, limits in own.classes.items():
+            if slices and slices[0][1].vocabulary.name_of(name) not in judged[column]:
+                message = f"{name}: no slice of {column} has any test rows of it."
+                checks += [
+                    failed(f"gate.class_{key}", message, "Add test rows.", class_=name)
+                    for key, limit in limits
+                    if limit is not None
+                ]
+    return checks
+
+
+def _slice_score(scope: Scope) -> SliceScore:
+    scores = scope.scores if scope.has_weight else None
+    return SliceScore(
+        slice=scope.name or "",
+        rows=scope.counts.row_count,
+        scores=scores,
+        intervals=scope.intervals,
+        classes=scope.classes,
+    )
+
+
+def _explain_gap(scope: Scope) -> list[str]:
+    macro, micro = scope.scores.macro.f1, scope.scores.micro.f1
+    if abs(micro - macro) < WIDE_GAP:
+        return []
+    classes, unit = plural(scope.scored.sum(), "class"), "label" if scope.counts.is_multi_label else "row"
+    if macro < micro:
+        return [
+            f"Macro F1 ({macro:.3f}) is well under micro F1 ({micro:.3f}) because the small classes do worse: macro counts each of {classes} equally, micro each {unit}."
+        ]
+    return [
+        f"Macro F1 ({macro:.3f}) is well over micro F1 ({micro:.3f}) because the large classes do worse: macro counts each of {classes} equally, micro each {unit}."
+    ]
+
+
+def _named(cells: pl.DataFrame, classes: list[str]) -> pl.DataFrame:
+    # NO_CLASS is -1, which takes the null at the end.
+    names = pl.Series([*classes, None], dtype=pl.String)
+    return cells.with_columns(
+        names.gather(cells[side] % len(names)).alias(side) for side in ("label", "prediction")
+    )
+
+
+def confusion_of(loaded: Loaded) -> list[Confusion]:
+    cells = merged(loaded.test.cells.select("label", "prediction", "n")).sort("label", "prediction")
+    cells = _named(cells.filter(pl.max_horizontal("label", "prediction") >= 0), loaded.vocabulary.classes)
+    return [
+        {"label": a, "prediction": b, "count": n}
+        for a, b, n in zip(*(column.to_list() for column in cells), strict=True)
+    ]
+
+
+def _counts(test: Coded, classes: list[str]) -> dict[str, dict[str, list[Any]]]:
+    frames = {"cells": test.cells, **({"rows": test.rows} if test.is_multi_label else {})}
+    frames = {name: merged(frame).sort(pl.exclude("n", "w", "w2")) for name, frame in frames.items()}
+    frames["cells"] = _named(frames["cells"], classes)
+    return {name: frame.to_dict(as_series=False) for name, frame in frames.items()}

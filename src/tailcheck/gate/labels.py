@@ -1,0 +1,216 @@
+"""The `labels.*` checks, on the distinct spellings of every table."""
+
+import re
+from collections import defaultdict
+from functools import partial
+
+import polars as pl
+
+from tailcheck.gate.outcomes import failed, passed, warned
+from tailcheck.schemas.config import Config
+from tailcheck.schemas.result import Check
+from tailcheck.schemas.rules import violations
+from tailcheck.schemas.tables import LABELS
+from tailcheck.schemas.wording import listed, nearest, plural, quoted
+from tailcheck.tables.canonical import texts
+from tailcheck.tables.loaded import Loaded
+from tailcheck.tables.vocabulary import PREDICTED, Vocabulary
+
+_FRACTION = re.compile(r"-?\d*[.,]\d+(e-?\d+)?|\d+e-\d+", re.IGNORECASE)
+_SPELLINGS = pl.Schema(
+    {"column": pl.String(), "spelling": pl.String(), "name": pl.String(), "n": pl.Int64()}
+    | dict.fromkeys(["known", "may_abstain", "clashes"], pl.Boolean())
+)
+_PASSES = {
+    "labels.missing": "Every row has its label and its prediction.",
+    "labels.unknown": "Every label and prediction is a known class.",
+    "labels.ambiguous": "No two classes differ only in letter case.",
+}
+
+
+def check_labels(loaded: Loaded, config: Config) -> list[Check]:
+    broken = violations(LABELS, _spellings(loaded.vocabulary, config))
+    checks = []
+    for rule, explain in (("present", _missing), ("scalar", _written_out_lists), ("known", _unknown)):
+        by_column = (
+            broken[rule].sort("n", "spelling", descending=[True, False]).partition_by("column")
+            if rule in broken
+            else []
+        )
+        checks += [explain(rows, loaded, config) for rows in by_column]
+    if "distinct" in broken:
+        checks.append(_ambiguous(broken["distinct"], loaded))
+    checks += _named_classes(loaded.vocabulary, config) + _classes_without_probabilities(loaded)
+    return checks + [
+        passed(key, text) for key, text in _PASSES.items() if all(check.id != key for check in checks)
+    ]
+
+
+def _spellings(vocabulary: Vocabulary, config: Config) -> pl.DataFrame:
+    clashing, frames = _clashing(vocabulary), [pl.DataFrame(schema=_SPELLINGS)]
+    for column, counts in vocabulary.spellings.items():
+        kept = [spelling for spelling in counts if not vocabulary.is_marker(column, spelling)]
+        names = [vocabulary.names[column].get(spelling) for spelling in kept]  # type: ignore[arg-type]
+        known = vocabulary.known
+        if column.startswith("baseline") or column == "probabilities":
+            # A baseline may have retired classes and strays, as long as its predictions are classes at all.
+            is_sane = column != "baseline_prediction" or not vocabulary.used_in("baseline_label").isdisjoint(names)
+            known = set(filter(None, names)) if is_sane else set()
+        columns = {"column": [column] * len(kept), "spelling": kept, "name": names, "n": [counts[s] for s in kept]}
+        flags = {
+            "known": pl.col("name").is_in(list(known)),
+            "clashes": pl.col("name").is_in(clashing).fill_null(False),
+        }
+        frame = pl.DataFrame(columns, {name: _SPELLINGS[name] for name in columns})
+        frame = frame.with_columns(**flags, may_abstain=config.labels.abstain and column in PREDICTED)
+        frames.append(frame.select(_SPELLINGS.names()))
+    return pl.concat(frames)
+
+
+def _clashing(vocabulary: Vocabulary) -> list[str]:
+    groups = defaultdict(set)
+    for name in vocabulary.used_in(*vocabulary.names) | set(vocabulary.declared):
+        groups[name.casefold()].add(name)
+    # A class that is both a label and a prediction is meant: "C" and "c" in character recognition.
+    meant = vocabulary.used_in("label") & vocabulary.used_in("prediction")
+    return [
+        name
+        for names in groups.values()
+        if len(names) > 1
+        and names & vocabulary.known
+        and not (names <= meant or names <= set(vocabulary.declared))
+        for name in names
+    ]
+
+
+def _holds(spellings: list[str | None], values: pl.Series) -> pl.Series:
+    if values.dtype == pl.List:
+        members = [spelling for spelling in spellings if spelling]
+        return (
+            values.list.eval(pl.element().is_in(members) | (pl.element().is_null() & (None in spellings)))
+            .list.any()
+            .fill_null(None in spellings)
+        )
+    return texts(values).is_in(spellings, nulls_equal=True) if not values.dtype.is_nested() else values.is_null()
+
+
+def _place(rows: pl.DataFrame, loaded: Loaded) -> str:
+    """The column, and the first rows that hold these spellings."""
+    origin = loaded.origins.get(rows["column"][0])
+    if origin is None:
+        return "the baseline"
+    examples = origin.rows_where(partial(_holds, rows["spelling"].head(1000).to_list()))
+    return f"{origin} ({', '.join(examples)})" if examples else str(origin)
+
+
+def _with_counts(rows: pl.DataFrame) -> str:
+    return listed(
+        [f"{quoted(name)} ({plural(n, 'row')})" for name, n in rows.select("name", "n").head(3).rows()]
+        + [""] * (rows.height - 3),
+        3,
+    )
+
+
+def _missing(rows: pl.DataFrame, loaded: Loaded, config: Config) -> Check:
+    is_prediction = rows["column"][0] in PREDICTED
+    remedy = "Fill them in, or set labels.abstain = true to count them as misses."
+    if not is_prediction:
+        remedy = 'Label those rows, or leave them out with labels.unlabelled = [""].'
+    what = "prediction" if is_prediction else "label"
+    return failed(
+        "labels.missing",
+        f"The {what} is missing on {plural(int(rows['n'].sum()), 'row')} in {_place(rows, loaded)}.",
+        remedy,
+    )
+
+
+def _written_out_lists(rows: pl.DataFrame, loaded: Loaded, config: Config) -> Check:
+    message = f"Lists are written out as text in {_place(rows, loaded)}, such as {rows['name'][0][:60]}."
+    return failed("labels.ambiguous", message, 'If rows have several labels, set labels.separator = ",".')
+
+
+def _unknown(rows: pl.DataFrame, loaded: Loaded, config: Config) -> Check:
+    vocabulary, column = loaded.vocabulary, rows["column"][0]
+    strays, known = rows["name"].to_list(), sorted(vocabulary.known)
+    none_known = column in PREDICTED and len(set(strays)) == len(vocabulary.used_in(column))
+    hint, is_mistake = _likely_mistake(strays, known, none_known) if column in PREDICTED else ("", False)
+    message = f"{_with_counts(rows)} in {_place(rows, loaded)} {'is no known class' if rows.height == 1 else 'are no known classes'}."
+    remedy = hint or f"{nearest(strays[0], known[:5000])}Correct the table, or use labels.map or labels.classes."
+    can_tell = bool(vocabulary.declared) or loaded.train is not None
+    if can_tell or none_known or is_mistake:
+        return failed("labels.unknown", f"No prediction is a label: {message}" if none_known else message, remedy)
+    return warned("labels.unknown", f"{message} Such predictions are scored as wrong.", remedy)
+
+
+def _likely_mistake(strays: list[str], known: list[str], none_known: bool) -> tuple[str, bool]:
+    """A remedy for a column that holds the wrong kind of thing, and whether that is certain."""
+
+    def share(names: list[str], test: re.Pattern[str]) -> float:
+        return sum(bool(test.fullmatch(name)) for name in names) / max(len(names), 1)
+
+    number = re.compile(r"-?\d+([.,]0+)?")
+    fractional = share(strays, _FRACTION) > 0.5 > share(strays, number) and share(known, _FRACTION) <= share(
+        known, number
+    )
+    if fractional and (none_known or len(strays) > len(known)):
+        return (
+            "These look like probabilities. Name the column in columns.score, or choose the column of classes.",
+            True,
+        )
+    if none_known and {share(strays, number), share(known, number)} == {0, 1}:
+        return (
+            "One side has class numbers and the other class names. List the names in order in labels.classes, or use labels.map.",
+            True,
+        )
+    if share(strays, re.compile(r"(?s)(\S+\s+){3,}\S+")) > 0.5:
+        return (
+            "This looks like free text. Extract the class from it, or set labels.abstain = true to count it as a miss.",
+            False,
+        )
+    return "", False
+
+
+def _ambiguous(rows: pl.DataFrame, loaded: Loaded) -> Check:
+    groups = defaultdict(set)
+    for name in [*rows["name"], *loaded.vocabulary.declared]:
+        groups[name.casefold()].add(name)
+    clashes = sorted(" / ".join(map(quoted, sorted(names))) for names in groups.values() if len(names) > 1)
+    rarest = rows.sort("n", "column", "spelling").head(1)
+    message = f"Some classes differ only in letter case: {listed(clashes, 3)}. See {_place(rarest, loaded)}."
+    return failed(
+        "labels.ambiguous",
+        message,
+        "Set labels.ignore_case = true, or list both in labels.classes if they differ.",
+    )
+
+
+def _named_classes(vocabulary: Vocabulary, config: Config) -> list[Check]:
+    checks, known = [], vocabulary.known
+    for name, key in config.named_classes().items():
+        if vocabulary.name_of(name) not in known:
+            remedy = f"{nearest(name, known)}The classes are {listed(sorted(known), 8)}."
+            checks.append(
+                failed(
+                    "labels.unknown", f"{key} names {quoted(name)}, which is no known class.", remedy, class_=name
+                )
+            )
+    for name in sorted(vocabulary.retired - vocabulary.used_in(*vocabulary.names) - known):
+        checks.append(
+            warned(
+                "labels.unknown",
+                f"labels.exclude names {quoted(name)}, which occurs nowhere.",
+                nearest(name, known).strip(),
+            )
+        )
+    return checks
+
+
+def _classes_without_probabilities(loaded: Loaded) -> list[Check]:
+    vocabulary = loaded.vocabulary
+    if "probabilities" not in vocabulary.names:
+        return []
+    lacking = sorted(vocabulary.used_in("label") - vocabulary.used_in("probabilities"))
+    message = f"{loaded.table.name} has no probability column for {listed([quoted(name) for name in lacking])}."
+    return (
+        [failed("table.columns", message, "Give every class a column, named as its label is.")] if lacking else []
+    )

@@ -1,0 +1,158 @@
+"""The `baseline.*` checks: which rows of two tables can fairly be compared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tailcheck.gate.outcomes import SLACK, failed, passed, skipped, warned
+from tailcheck.metrics.cells import Mask
+from tailcheck.schemas.config import Regression
+from tailcheck.schemas.result import Check
+from tailcheck.schemas.wording import clipped, listed, plural
+from tailcheck.tables.coded import Coded
+from tailcheck.tables.ids import BOTH, ONLY_LEFT, ONLY_RIGHT
+from tailcheck.tables.loaded import LoadedBaseline
+from tailcheck.tables.vocabulary import Vocabulary
+
+SHARED_TO_PAIR = 0.9
+MOST_CORRECTED = 0.05
+NOTICEABLE = 5
+_ROWS = "baseline.rows"
+_KEEP_ROWS = "A model must not pass by losing its hard rows. Predict them all or, if the rows are new, set regression.paired = false."
+
+
+@dataclass(frozen=True)
+class Match:
+    """`shared` counts the rows that both tables have, where the comparison is paired."""
+
+    method: str
+    checks: list[Check]
+    shared: Coded | None = None
+
+
+def match_rows(test: Coded, baseline: LoadedBaseline, vocabulary: Vocabulary, rules: Regression) -> Match:
+    if baseline.pairing is None:
+        cause = "counts have no rows to pair" if rules.paired else "regression.paired is false"
+        return Match(
+            f"unpaired, because {cause}", [skipped(_ROWS, f"The comparison is unpaired, because {cause}.")]
+        )
+    if baseline.pairing == "id" and baseline.pairs:
+        return _match_ids(baseline.pairs, vocabulary)
+    pairs = baseline.pairs
+    if pairs and not pairs.rows.filter(pl.col("relabelled") | (pl.col("side") != BOTH)).height:
+        return Match(
+            "paired by position", [passed(_ROWS, f"{plural(test.row_count, 'row')} pair by position.")], pairs
+        )
+    before, after = (_rows_not_retired(counts, vocabulary) for counts in (baseline.counts, test))
+    method = "unpaired, because the tables have no ids in common and their labels differ"
+    message = f"The baseline has {plural(before, 'row')} and the candidate {after:,}. The comparison is {method}."
+    return Match(
+        method,
+        [failed(_ROWS, message, _KEEP_ROWS if after < before else "Give both tables ids.", fatal=after < before)],
+    )
+
+
+def _rows_not_retired(counts: Coded, vocabulary: Vocabulary, column: str = "label") -> int:
+    retired = (
+        0 if counts.is_multi_label else counts.support(len(vocabulary.classes), column)[vocabulary.excluded].sum()
+    )
+    return counts.row_count - int(retired)
+
+
+def _match_ids(pairs: Coded, vocabulary: Vocabulary) -> Match:
+    shared, gone, new = (pairs.where(pl.col("side") == side) for side in (BOTH, ONLY_RIGHT, ONLY_LEFT))
+    both, added, lost = shared.row_count, new.row_count, _rows_not_retired(gone, vocabulary, "baseline_label")
+    counts = f"The tables share {plural(both, 'id')}; {lost:,} are only in the baseline and {added:,} only in the candidate."
+    examples = f" Lost ids include {listed(gone.example_ids())}." if lost else ""
+    if not both or both < (SHARED_TO_PAIR - SLACK) * (both + max(lost, added)):
+        # A handful of new rows must not excuse the loss of many.
+        shrunk = added * 10 < lost and both > added
+        remedy = _KEEP_ROWS if shrunk else "If the rows are new each time, set regression.paired = false."
+        return Match(
+            "unpaired, because the test set has changed",
+            [failed(_ROWS, f"{counts} The comparison is unpaired.{examples * shrunk}", remedy, fatal=shrunk)],
+        )
+    checks = _thinned_classes(shared, gone, vocabulary)
+    if lost and not added:
+        checks.insert(0, failed(_ROWS, counts + examples, _KEEP_ROWS))
+    elif added or gone.row_count:
+        checks.append(warned(_ROWS, f"{counts} Only shared ids are compared."))
+    corrections = _corrections(shared, vocabulary)
+    if any(check.status == "fail" for check in corrections):
+        return Match("unpaired, because the labels differ", checks + corrections)
+    return Match(
+        "paired by id", checks + corrections or [passed(_ROWS, f"{plural(both, 'row')} pair by id.")], shared
+    )
+
+
+def _thinned_classes(shared: Coded, gone: Coded, vocabulary: Vocabulary) -> list[Check]:
+    kept, lost = (counts.support(len(vocabulary.classes), "baseline_label") for counts in (shared, gone))
+    thinned = (lost >= NOTICEABLE) & (4 * lost >= kept + lost) & ~vocabulary.excluded
+    return [
+        failed(
+            _ROWS,
+            f"{clipped(name)}: the candidate lacks {lost[code]:,.0f} of its {plural(kept[code] + lost[code], 'id')}.",
+            _KEEP_ROWS,
+            class_=name,
+        )
+        for code, name in _chosen(thinned, vocabulary)
+    ]
+
+
+def _corrections(shared: Coded, vocabulary: Vocabulary) -> list[Check]:
+    changed = int(shared.rows.filter("relabelled")["n"].sum())
+    if not changed:
+        return []
+    classes = len(vocabulary.classes)
+    moved = Coded({"cells": shared.cells.filter(pl.col("label") != pl.col("baseline_label"))})
+    before, taken = shared.support(classes, "baseline_label"), moved.support(classes, "baseline_label")
+    after, given = shared.support(classes), moved.support(classes)
+    damaged = (
+        ((before >= 10) & (2 * taken >= before)) | ((after >= 10) & (2 * given >= after) & (before > 0))
+    ) & ~vocabulary.excluded
+    message = f"The labels differ on {changed:,} of {plural(shared.row_count, 'shared id')}"
+    if changed <= (MOST_CORRECTED + SLACK) * shared.row_count and not damaged.any():
+        return [warned(_ROWS, f"{message}. Both models are scored against the current labels.")]
+    classes_hit = listed([clipped(name) for _, name in _chosen(damaged, vocabulary)])
+    remedy = "Check the labels, and use labels.map for a rename. If the ids are row numbers, set regression.paired = false."
+    return [failed(_ROWS, f"{message}{f', and on half or more of {classes_hit}' * bool(classes_hit)}.", remedy)]
+
+
+def check_classes(test: Coded, baseline: Coded, vocabulary: Vocabulary) -> list[Check]:
+    before, after = (counts.support(len(vocabulary.classes)) * ~vocabulary.excluded for counts in (baseline, test))
+    remedy = "Use labels.map for a renamed class, and labels.exclude for a retired one."
+    if not (shared := int(np.count_nonzero(before * after))):
+        return [failed("baseline.classes", "The baseline and the candidate have no class in common.", remedy)]
+    # Scaled by the classes that remain, so that a large class's absence cannot shrink its own expected rows.
+    scale = max(
+        test.row_count / baseline.row_count,
+        after.sum() / before[after > 0].sum() if not test.is_multi_label else 0,
+    )
+    return [
+        failed(
+            "baseline.classes",
+            f"{clipped(name)}: the baseline has {plural(before[code], 'row')} and the candidate none.",
+            remedy,
+            class_=name,
+        )
+        for code, name in _chosen((after == 0) & (before * scale >= NOTICEABLE - SLACK), vocabulary)
+    ] or [passed("baseline.classes", f"{plural(shared, 'class')} can be compared.")]
+
+
+def check_slices(test: Coded, baseline: Coded) -> list[Check]:
+    had = {name: counts.row_count for column, name, counts in baseline.slices() if column in test.slice_columns}
+    lacking = had.keys() - {name for _, name, _ in test.slices()}
+    return [
+        warned(
+            "baseline.slices",
+            f"{clipped(name)}: the baseline has {plural(had[name], 'row')} and the candidate none.",
+            "Check the export.",
+            slice=name,
+        )
+        for name in sorted(lacking)
+    ]
+
+
+def _chosen(mask: Mask, vocabulary: Vocabulary) -> list[tuple[int, str]]:
+    return [(code, vocabulary.classes[code]) for code in np.flatnonzero(mask).tolist()]

@@ -1,0 +1,197 @@
+"""The `regression.*` checks: block a drop that chance cannot explain."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tailcheck.gate.contrast import Contrast
+from tailcheck.gate.outcomes import SLACK, failed, passed
+from tailcheck.metrics.cells import Floats, Mask
+from tailcheck.metrics.changes import Drop
+from tailcheck.metrics.exact import Evidence, chance_of_hits, rejections
+from tailcheck.metrics.scores import class_scores
+from tailcheck.schemas.config import Regression
+from tailcheck.schemas.result import Check
+from tailcheck.schemas.wording import clipped, listed, plural, score_name, told_apart
+from tailcheck.tables.vocabulary import Vocabulary
+
+LEVEL = 0.05
+SLICE_LEVEL = 0.01
+# One-sided 1%: of the normal, and of Student's t on 32 buckets.
+STANDARD_ERRORS = {False: 2.33, True: 2.45}
+HITS_TO_COLLAPSE = 5
+PRECISION_DROP_TO_WARN = 0.10
+_NOISE = "Chance could explain it."
+
+
+def _among(evidence: Evidence, scored: Mask) -> Evidence:
+    return Evidence(
+        np.where(scored, evidence.p, 1.0), np.where(scored, evidence.least_p, 1.0), evidence.fell & scored
+    )
+
+
+class Rules:
+    def __init__(self, settings: Regression, vocabulary: Vocabulary) -> None:
+        self.settings = settings
+        self._own = {vocabulary.name_of(name): drops for name, drops in settings.classes.items()}
+
+    def average(self, contrast: Contrast, score: str, drop: Drop) -> Check:
+        fall, tolerance = drop.before - drop.after, self.settings.macro_f1_drop
+        name, (shown, allowed) = score_name(f"macro_{score}"), told_apart(fall, tolerance)
+        moved = f"{name} went from {drop.before:.3f} to {drop.after:.3f}"
+        if fall <= tolerance + SLACK:
+            return passed("regression.macro_f1", f"{moved}, within {allowed}.", observed=fall, threshold=tolerance)
+        needed = STANDARD_ERRORS[contrast.counts.is_multi_label] * drop.error + drop.doubt
+        fatal = fall > needed + SLACK or not self.settings.statistical
+        message = f"{moved}: a drop of {shown}, over {allowed} ({plural(contrast.counts.row_count, 'row')}, noise up to {needed:.3f})."
+        falls = np.subtract(*contrast.scores(score)) * contrast.scored
+        worst = [
+            f"{clipped(contrast.names[at])} ({-falls[at]:+.2f})"
+            for at in np.argsort(-falls, kind="stable")[:3]
+            if falls[at] > 0
+        ]
+        remedy = f"The classes that fell most are {listed(worst)}." if fatal else _NOISE
+        return failed("regression.macro_f1", message, remedy, fatal=fatal, observed=fall, threshold=tolerance)
+
+    def recall(self, contrast: Contrast) -> list[Check]:
+        tolerance, beyond = self._beyond(contrast, "recall")
+        [rejected] = rejections([_among(contrast.models.recall_fell(tolerance), contrast.scored)], LEVEL)
+        fatal = rejected & beyond if self.settings.statistical else beyond
+        before, after = contrast.scores("recall")
+        notable = beyond & ((2 * after <= before + SLACK) | (contrast.models.recall_fell(0.0).p <= LEVEL))
+        checks = [
+            _recall_fell(contrast, at, tolerance[at], bool(fatal[at]))
+            for at in _worst_first(fatal | notable, before - after)
+        ]
+        return checks or [
+            passed(
+                "regression.recall", f"No recall fell beyond noise in {plural(contrast.scored.sum(), 'class')}."
+            )
+        ]
+
+    def collapse(self, contrast: Contrast) -> Iterator[Check]:
+        before, after = contrast.rows
+        at_risk = contrast.scored & (before.hits >= HITS_TO_COLLAPSE)
+        for at in np.flatnonzero(at_risk & (contrast.weights[1].hits == 0)).tolist():
+            chance = chance_of_hits(np.zeros(()), before.hits[at], before.support[at], after.support[at])
+            fatal = bool(chance <= LEVEL / at_risk.sum() * (1 + SLACK)) or not self.settings.statistical
+            message = f"{clipped(contrast.names[at])}: found in none of {plural(after.support[at], 'row')}; the baseline found {before.hits[at]:,.0f} of {before.support[at]:,.0f}."
+            remedy = "Check that the class is still in the training data." if fatal else _NOISE
+            yield failed(
+                "regression.collapse", message, remedy, fatal=fatal, class_=contrast.names[at], observed=0
+            )
+
+    def precision(self, contrast: Contrast) -> list[Check]:
+        tolerance, beyond = self._beyond(contrast, "precision")
+        stated = ~np.isnan(self._tolerances(contrast, "precision_drop"))
+        [rejected] = rejections([_among(contrast.models.false_alarms_rose(), contrast.scored)], LEVEL)
+        flagged = beyond & (rejected | (stated & (not self.settings.statistical)))
+        before, after = contrast.scores("precision")
+        checks = []
+        for at in _worst_first(flagged, before - after):
+            alarms = [rows.predicted[at] - rows.hits[at] for rows in contrast.rows]
+            message = f"{clipped(contrast.names[at])}: precision fell from {before[at]:.3f} to {after[at]:.3f}, by over {tolerance[at]:.3f} (false alarms from {alarms[0]:,.0f} to {alarms[1]:,.0f})."
+            remedy = (
+                "See the new false alarms with --errors."
+                if stated[at]
+                else "To block on this, set regression.precision_drop."
+            )
+            details = {
+                "class_": contrast.names[at],
+                "observed": before[at] - after[at],
+                "threshold": tolerance[at],
+            }
+            checks.append(
+                failed(
+                    "regression.precision",
+                    message,
+                    remedy,
+                    fatal=bool(stated[at]),
+                    binding=bool(stated.any()),
+                    **details,
+                )
+            )
+        return checks or [
+            passed(
+                "regression.precision",
+                "No precision fell beyond noise.",
+                binding=bool((stated & contrast.scored).any()),
+            )
+        ]
+
+    def slices(self, contrasts: list[Contrast]) -> Iterator[Check]:
+        """One family of tests, so that many slices bring no more false blocks than one."""
+        tolerances, wholes, family = [], [contrast.whole_rows() for contrast in contrasts], []
+        for contrast, whole in zip(contrasts, wholes, strict=True):
+            tolerances.append(self._beyond(contrast, "recall"))
+            family.append(_among(contrast.models.recall_fell(tolerances[-1][0]), contrast.scored))
+            family.append(whole.recall_fell(self.settings.macro_f1_drop))
+        rejected = rejections(family, SLICE_LEVEL)
+        for at, (contrast, (tolerance, beyond)) in enumerate(zip(contrasts, tolerances, strict=True)):
+            fatal = beyond & (rejected[2 * at] | (not self.settings.statistical))
+            checks = [_recall_fell(contrast, c, tolerance[c], True) for c in np.flatnonzero(fatal).tolist()]
+            before, after = (
+                float(class_scores("recall", side.tally(side.w), 0.0)[0])
+                for side in (wholes[at].before, wholes[at].after)
+            )
+            allowed = self.settings.macro_f1_drop
+            if before - after > allowed + SLACK and (rejected[2 * at + 1][0] or not self.settings.statistical):
+                message = f"accuracy fell from {before:.3f} to {after:.3f}, by over {allowed:.3f} ({plural(contrast.counts.row_count, 'row')})."
+                checks.append(
+                    failed(
+                        "regression.recall",
+                        message,
+                        "See the lost rows with --errors.",
+                        observed=before - after,
+                        threshold=allowed,
+                    )
+                )
+            advisory = [
+                self.average(contrast, "f1", contrast.models.drop("f1", contrast.scored)),
+                *self.collapse(contrast),
+            ]
+            checks += [check.model_copy(update={"status": "warn"}) for check in advisory if check.status == "fail"]
+            for check in checks:
+                yield check.model_copy(
+                    update={"slice": contrast.name, "message": f"{clipped(contrast.name or '')}: {check.message}"}
+                )
+
+    def _tolerances(self, contrast: Contrast, key: str) -> Floats:
+        usual = getattr(self.settings, key)
+        own = (
+            [getattr(self._own.get(name), key, None) for name in contrast.names]
+            if self._own
+            else [None] * len(contrast.names)
+        )
+        return np.array([usual if value is None else value for value in own], dtype=np.float64)
+
+    def _beyond(self, contrast: Contrast, score: str) -> tuple[Floats, Mask]:
+        """Each class's tolerance, and whether it fell by more."""
+        tolerance = np.nan_to_num(self._tolerances(contrast, f"{score}_drop"), nan=PRECISION_DROP_TO_WARN)
+        return tolerance, contrast.scored & (np.subtract(*contrast.scores(score)) > tolerance + SLACK)
+
+
+def _worst_first(chosen: Mask, falls: Floats) -> list[int]:
+    found = np.flatnonzero(chosen)
+    return list(found[np.argsort(-falls[found], kind="stable")].tolist())
+
+
+def _recall_fell(contrast: Contrast, at: int, tolerance: float, fatal: bool) -> Check:
+    change, (before, after) = contrast.changes[at], contrast.rows
+    counts = f"{before.hits[at]:,.0f} of {before.support[at]:,.0f} to {after.hits[at]:,.0f} of {plural(after.support[at], 'row')}"
+    counts += "" if change.lost is None else f"; {change.lost:,} lost, {change.gained:,} gained"
+    message = f"{clipped(change.label)}: recall fell from {change.recall_before:.3f} to {change.recall_after:.3f}, by over {tolerance:.3f} ({counts})."
+    went = listed([f"{clipped(name)} ({rows:,})" for name, rows in change.lost_to.items()])
+    remedy = f"The lost rows went to {went}. " * bool(
+        went
+    ) + f"Examples: {listed([clipped(e) for e in change.examples])}." * bool(change.examples)
+    remedy = (remedy.strip() or "See its misses with --errors.") if fatal else _NOISE
+    return failed(
+        "regression.recall",
+        message,
+        remedy,
+        fatal=fatal,
+        class_=change.label,
+        observed=-change.recall_change,
+        threshold=tolerance,
+    )
