@@ -1,0 +1,64 @@
+"""Run the flow for the command line, and get a Result back whatever the verdict."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from prefect import get_client
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+
+from tailcheck.flows.check import model_check
+from tailcheck.flows.server import prefect_api
+from tailcheck.request import Request
+from tailcheck.schemas.errors import UnavailableError, VerdictError
+from tailcheck.schemas.result import Result
+
+SECONDS_TO_RECORD = 120
+_PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promote")
+
+
+@contextmanager
+def flow_runner() -> Iterator[Callable[[Request], Result]]:
+    runs: list[UUID | None] = []
+
+    def run(request: Request) -> Result:
+        state: Any = model_check(**{name: getattr(request, name) for name in _PARAMETERS}, return_state=True)
+        runs.append(state.state_details.flow_run_id)
+        outcome: Any = state.result(raise_on_failure=False)
+        if isinstance(outcome, VerdictError):
+            return outcome.result
+        if isinstance(outcome, Result) and state.is_completed():
+            return outcome
+        raise (
+            outcome
+            if isinstance(outcome, BaseException)
+            else UnavailableError(f"The flow run ended {state.name}.")
+        )
+
+    with prefect_api() as temporary:
+        try:
+            yield run
+        finally:
+            if temporary:
+                _wait_until_recorded([run_id for run_id in runs if run_id])
+
+
+def _wait_until_recorded(flow_runs: list[UUID]) -> None:
+    """Tasks report through events, which the server records a little later; stopping it sooner loses them."""
+    APILogWorker.drain_all(timeout=SECONDS_TO_RECORD)
+    EventsWorker.drain_all(timeout=SECONDS_TO_RECORD)
+    deadline = time.monotonic() + SECONDS_TO_RECORD
+    with get_client(sync_client=True) as client:
+        for run_id in flow_runs:
+            while time.monotonic() < deadline:
+                tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[run_id])))
+                states = {task.name: task.state for task in tasks if task.state and task.state.is_final()}
+                if len(states) == len(tasks) and (
+                    "gate" in states or not all(s.is_completed() for s in states.values())
+                ):
+                    break
+                time.sleep(0.1)

@@ -1,0 +1,67 @@
+"""Tell the configured Prefect block about a run that did not pass."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from prefect.blocks.core import Block
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.logging.loggers import flow_run_logger
+from prefect.settings import get_current_settings
+
+from tailcheck.configure import DEFAULT_FILE
+from tailcheck.schemas.errors import VerdictError
+from tailcheck.schemas.wording import masked, visible
+
+_NOTIFY_LINE = re.compile(r"""^\W*?notify\s*=\s*["']([a-z0-9-]+/[a-z0-9-]+)["']""", re.MULTILINE)
+# `tailcheck serve` tags each deployment with its block, for the night on which the config is gone.
+BLOCK_TAG = "notify="
+
+
+def ui_address() -> str:
+    settings = get_current_settings()
+    return masked((settings.ui_url or str(settings.api.url).removesuffix("/").removesuffix("/api")).rstrip("/"))
+
+
+def _block_name(flow_run: FlowRun) -> str | None:
+    """Found without checking the config, because a broken config is what must be told."""
+    config = flow_run.parameters.get("config") or DEFAULT_FILE
+    for settings in (flow_run.parameters.get("overrides"), config):
+        if isinstance(settings, Mapping) and settings.get("notify"):
+            return str(settings["notify"])
+    with suppress(OSError, TypeError):
+        lines = Path(config).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        found = _NOTIFY_LINE.search("\n".join(line for line in lines if not line.lstrip().startswith("#")))
+        return found[1] if found else None
+    return next((tag.removeprefix(BLOCK_TAG) for tag in flow_run.tags if tag.startswith(BLOCK_TAG)), None)
+
+
+def inert(text: str) -> str:
+    """Chat and mail read tags, links and mentions out of text; a zero-width space leaves them as they look."""
+    return re.sub(r"[<@]|\](?=\()", "\\g<0>\u200b", text)
+
+
+async def notify_of(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
+    """Prefect calls this once for a run: on failure in the run's own process, or on a crash in its runner's."""
+    if not (name := _block_name(flow_run)):
+        return
+    error = getattr(state.data, "result", state.data) if not isinstance(state.data, VerdictError) else state.data
+    if isinstance(error, VerdictError):
+        subject, reasons = error.result.headline(), error.result.explanation()
+    else:
+        subject, reasons = visible(f"COULD NOT FINISH {flow_run.name}"), visible(masked(state.message or ""))
+        reasons = f"{subject}\n{reasons}"
+    # A custom webhook carries the text as JSON data, for a program that must get it unchanged.
+    safe = str if name.startswith("custom-webhook/") else inert
+    link = f"{ui_address()}/runs/flow-run/{flow_run.id}"
+    try:
+        block: Any = await Block.aload(name)
+        with block.raise_on_failure():
+            await getattr(block, "anotify", block.notify)(f"{safe(reasons)}\n{link}", safe(subject))
+    except Exception as failure:
+        # The error's own text may hold the webhook's address, which is a secret.
+        flow_run_logger(flow_run).critical(
+            "The notification block %s was not told: %s.", name, type(failure).__name__
+        )

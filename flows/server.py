@@ -1,0 +1,125 @@
+"""A Prefect API to run against: the configured one, or else a server of our own on loopback."""
+
+import logging
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+from filelock import FileLock
+from prefect import get_client
+from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
+
+from tailcheck.schemas.errors import UnavailableError
+from tailcheck.schemas.wording import masked
+
+SECONDS_TO_ANSWER = 5
+SECONDS_TO_START = 600
+# The server ends when its standard input closes, so not even a killed tailcheck leaves it behind.
+_SERVER = """
+import sys, threading, uvicorn
+server = uvicorn.Server(uvicorn.Config(
+    "prefect.server.api.server:create_app", factory=True, host="127.0.0.1", port=int(sys.argv[1]),
+    log_level="error", lifespan="on", timeout_graceful_shutdown=10))
+threading.Thread(target=lambda: (sys.stdin.read(), setattr(server, "should_exit", True)), daemon=True).start()
+server.run()
+"""
+_PATIENCE = {"PREFECT_SERVER_DATABASE_TIMEOUT": "120", "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "120"}
+
+
+@contextmanager
+def prefect_api(ui_port: int | None = None) -> Iterator[bool]:
+    """Gives whether the server is our own. With `ui_port` that one has the UI and the scheduler too."""
+    if url := get_current_settings().api.url:
+        _confirm_reachable(url)
+        yield False
+        return
+    with _own_server(ui_port) as address:
+        # A temporary server has no UI; its runs show in one that is started later on the usual port.
+        ui = address if ui_port else "http://127.0.0.1:4200"
+        with temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: ui}):
+            yield True
+
+
+def _confirm_reachable(url: str) -> None:
+    outcome: list[Exception | None] = []
+
+    def ask() -> None:
+        try:
+            with get_client(sync_client=True) as client:
+                client.hello()
+            outcome.append(None)
+        except Exception as error:
+            outcome.append(error)
+
+    # In a thread, because Prefect's client retries for minutes against a host that never answers.
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(SECONDS_TO_ANSWER)
+    if outcome != [None]:
+        cause = str(outcome[0]).partition("\n")[0] if outcome else "no answer in time"
+        remedy = "Check PREFECT_API_URL and its credentials, or check without Prefect: --no-prefect."
+        raise UnavailableError(masked(f"The Prefect API at {url} cannot be reached ({cause}). {remedy}"))
+
+
+def _free_port(wanted: int) -> int:
+    try:
+        with socket.create_server(("127.0.0.1", wanted)) as listener:
+            return int(listener.getsockname()[1])
+    except (OSError, OverflowError):
+        remedy = f"Choose another with --port or, if Prefect is there, set PREFECT_API_URL=http://127.0.0.1:{wanted}/api."
+        raise UnavailableError(f"Port {wanted} is not free. {remedy}") from None
+
+
+@contextmanager
+def _own_server(ui_port: int | None) -> Iterator[str]:
+    settings = get_current_settings()
+    settings.home.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("tailcheck.progress").info("Starting Prefect's server (--no-prefect needs none)")
+    # Servers that start together on a fresh home race to create its database.
+    with FileLock(settings.home / "tailcheck-start.lock") as turn, tempfile.TemporaryFile("w+") as log:
+        port = _free_port(ui_port or 0)
+        address = f"http://127.0.0.1:{port}"
+        mode = (
+            {"PREFECT_SERVER_UI_API_URL": f"{address}/api"}
+            if ui_port
+            else {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
+        )
+        environment = _PATIENCE | settings.to_environment_variables(exclude_unset=True) | dict(os.environ) | mode
+        command = [sys.executable, "-P", "-c", _SERVER, str(port)]
+        server = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
+        )
+        try:
+            if not _comes_up(server, address):
+                log.seek(0)
+                raise UnavailableError(
+                    f"Prefect's server did not start: {log.read().strip().rpartition(chr(10))[2]} --no-prefect needs none."
+                )
+            turn.release()
+            yield address
+        finally:
+            try:
+                server.communicate(timeout=60)
+            except subprocess.TimeoutExpired:
+                server.kill()
+                server.wait()
+
+
+def _comes_up(server: subprocess.Popen[bytes], address: str) -> bool:
+    deadline = time.monotonic() + SECONDS_TO_START
+    with httpx.Client(trust_env=False) as client:
+        while server.poll() is None and time.monotonic() < deadline:
+            try:
+                if client.get(f"{address}/api/health").is_success:
+                    return True
+            except httpx.TransportError:
+                pass
+            time.sleep(0.1)
+    return False

@@ -1,0 +1,64 @@
+"""A deployment for each config, and the process that runs them on schedule."""
+
+import datetime
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import prefect
+from cronsim import CronSim, CronSimError
+from prefect.deployments.runner import RunnerDeployment
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from tailcheck.flows.check import model_check
+from tailcheck.flows.notify import BLOCK_TAG, ui_address
+from tailcheck.flows.server import prefect_api
+from tailcheck.request import Request, make_plan
+from tailcheck.schemas.errors import config_error
+
+
+@dataclass(frozen=True)
+class Scheduled:
+    name: str
+    path: Path
+    timezone: str
+    next_runs: list[datetime.datetime]
+    deployment: RunnerDeployment
+
+
+def schedule(path: Path) -> Scheduled:
+    """Each run reads the config again, so only a new name or schedule needs a restart."""
+    config = make_plan(Request("check", path)).config
+    cron, timezone = config.schedule.cron, config.schedule.timezone
+    try:
+        next_runs = list(islice(CronSim(cron, datetime.datetime.now(ZoneInfo(timezone))), 2))
+        when = Cron(cron, timezone=timezone)
+    except (CronSimError, ValueError) as error:
+        raise config_error(
+            f"{path}: schedule.cron is not valid: {error}.", 'Write five fields, as in "0 2 * * *".'
+        ) from None
+    name = re.sub(r"[/%&<>]", "-", config.name)
+    deployment = RunnerDeployment.from_flow(
+        model_check,
+        name=name,
+        schedule=when,
+        parameters={"config": str(path.absolute())},
+        tags=["tailcheck", name, *([f"{BLOCK_TAG}{config.notify}"] if config.notify else [])],
+        description="Runs the gate on its schedule. To check a past day, start a custom run and set `date`.",
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    return Scheduled(name, path, timezone, next_runs, deployment)
+
+
+def serve(checks: list[Scheduled], port: int, announce: Callable[[str], None]) -> None:
+    """Returns when interrupted, with the schedules paused and any server of our own stopped."""
+    with suppress(KeyboardInterrupt), prefect_api(ui_port=port):
+        for check in checks:
+            check.deployment.apply()
+        announce(ui_address())
+        prefect.serve(*(check.deployment for check in checks), print_starting_message=False)

@@ -1,0 +1,3 @@
+from tailcheck.cli.main import run
+
+run()

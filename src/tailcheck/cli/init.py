@@ -1,0 +1,79 @@
+"""`tailcheck init`."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from tailcheck.cli.options import settings_from
+from tailcheck.cli.progress import showing_progress
+from tailcheck.configure import default_name
+from tailcheck.gate.advice import advise
+from tailcheck.reports import terminal
+from tailcheck.reports.starter import render_config
+from tailcheck.request import Request
+from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.wording import plural
+from tailcheck.steps import Run
+from tailcheck.store.folder import write_whole
+from tailcheck.tables.remote import is_url
+
+
+def command(options: Namespace) -> int:
+    path, console = Path(options.config), terminal.make_console()
+    if path.exists() and not options.force:
+        raise config_error(
+            f"{path} exists already.", "Add --force to replace it, or name another file with --config."
+        )
+    if options.table == "-":
+        raise config_error("A config cannot point at standard input.", "Give init a path.")
+    run = Run(
+        Request(
+            "score", overrides={"name": default_name(path), **settings_from(options)}, predictions=options.table
+        )
+    )
+    with showing_progress():
+        result = run.run()
+    faults = [check for check in result.with_status("fail") if not check.id.startswith("split.")]
+    if faults or run.plan is None:
+        terminal.show(console, result, gating=False)
+        return 2
+    if sum(entry.support > 0 for entry in result.classes) < 2:
+        raise config_error(
+            "Every row has the same label, so no floor could prove anything.", "Test on at least two classes."
+        )
+    chosen = run.plan.config.model_dump(mode="json", exclude_defaults=True)
+    advice = advise(result)
+    write_whole(path, render_config(result, advice, _relative(chosen, path.absolute().parent)).encode())
+    assert result.scores
+    terminal.say(
+        console,
+        f"Wrote {path}: macro F1 at least {advice.macro_f1:g} (now {result.scores.macro.f1:.3f}), and rare-class recall at least {advice.rare_recall:g}.",
+    )
+    if advice.weak:
+        terminal.say(
+            console,
+            f"Lower floors of their own hold for {plural(len(advice.weak), 'weak or small class')}: see [gate.classes].",
+        )
+    terminal.say(
+        console,
+        f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor.",
+    )
+    if failures := sorted({check.id for check in result.with_status("fail")}):
+        terminal.say(
+            console,
+            f"`tailcheck check` will fail {', '.join(failures)} until you fix the split or accept it: see [severity].",
+            "yellow",
+        )
+    terminal.say(console, f"Next: tailcheck check{f' {path}' * (options.config != 'tailcheck.toml')}")
+    return 0
+
+
+def _relative(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Paths in a config are relative to it."""
+    settings.pop("store", None) if settings.get("store") == str(Path.cwd() / ".tailcheck") else None
+    for key in ("predictions", "train", "truth"):
+        place = settings["data"].get(key)
+        if isinstance(place, str) and not is_url(place) and Path(place).is_relative_to(Path.cwd()):
+            settings["data"][key] = Path(os.path.relpath(place, folder)).as_posix()
+    return settings

@@ -1,0 +1,93 @@
+"""`tailcheck score`, `check` and `compare`."""
+
+import os
+import uuid
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from tailcheck.cli.main import report
+from tailcheck.cli.options import quieten_prefect, settings_from
+from tailcheck.cli.progress import showing_progress
+from tailcheck.outputs import REPORTS, Destinations, Renderings
+from tailcheck.reports import terminal
+from tailcheck.request import Request
+from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.result import EXIT_CODES, Result
+from tailcheck.steps import Run
+
+
+def command(options: Namespace) -> int:
+    paths = {kind: path for kind in (*REPORTS, "errors") if (path := getattr(options, kind))}
+    configs = getattr(options, "configs", [{}])
+    # Several configs share each output, unless its path holds {name}.
+    shared = {kind: path for kind, path in paths.items() if len(configs) > 1 and "{name}" not in path}
+    if "errors" in shared:
+        raise config_error("With several configs, --errors needs {name} in its path.")
+    own = {kind: path for kind, path in paths.items() if kind not in shared}
+    requests = [_request(options, config, own) for config in configs]
+    together, results, codes = Destinations(shared), [], []
+    for run in map(Run, requests if shared else ()):
+        Destinations(shared).protect(run.request.config, run.plan, run.name)
+    with ExitStack() as cleanup:
+        runner = _runner(options, cleanup)
+        for request in requests:
+            try:
+                with showing_progress():
+                    results.append(runner(request))
+            except Exception as error:
+                codes.append(report(error, verbose=options.verbose))
+                results += [Run(request).unfinished(error)] if shared else []
+            else:
+                codes.append(EXIT_CODES[results[-1].verdict])
+                _show(results[-1], options, to_stderr="-" in paths.values())
+    together.write(Renderings(results), "")
+    if len(results) > 1:
+        console = terminal.make_console(stderr="-" in paths.values())
+        console.print()
+        for result in results:
+            terminal.say(console, result.headline(), terminal.STYLES[result.verdict], 2)
+    return max(codes)
+
+
+def _request(options: Namespace, config: str, outputs: dict[str, str]) -> Request:
+    is_check = options.command == "check"
+    return Request(
+        options.command,
+        config,
+        settings_from(options),
+        predictions=getattr(options, "table", None),
+        baseline=getattr(options, "baseline", None),
+        date=options.date,
+        tags=dict(options.tag),
+        outputs=outputs,
+        save=is_check and not options.no_save,
+        promote=is_check and options.promote,
+    )
+
+
+def _runner(options: Namespace, cleanup: ExitStack) -> Callable[[Request], Result]:
+    if options.command != "check" or options.no_prefect:
+        return lambda request: Run(request).run()
+    quieten_prefect(verbose=options.verbose)
+    with showing_progress():
+        from tailcheck.flows.launch import flow_runner
+
+        return cleanup.enter_context(flow_runner())
+
+
+def _show(result: Result, options: Namespace, *, to_stderr: bool) -> None:
+    console = terminal.make_console(stderr=to_stderr)
+    on_github, token = os.environ.get("GITHUB_ACTIONS") == "true", uuid.uuid4().hex
+    if on_github:
+        # The runner obeys commands in any line of output, and a label can look like one.
+        console.out(f"::stop-commands::{token}")
+    terminal.show(console, result, everything=options.all, gating=options.command == "check")
+    if on_github:
+        from tailcheck.reports import github, markdown
+
+        console.out("\n".join([f"::{token}::", *github.annotations(result)]))
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with Path(summary).open("a", encoding="utf-8") as page:
+                page.write(markdown.render([result]) + "\n")

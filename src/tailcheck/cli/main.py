@@ -1,0 +1,58 @@
+"""The entry point: whatever goes wrong, the exit code is never that of a verdict on the model."""
+
+import gc
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from tailcheck.cli.arguments import make_parser
+from tailcheck.schemas.errors import InputError, UnavailableError
+from tailcheck.schemas.wording import masked, visible
+
+INVALID, UNFINISHED = 2, 3
+_MODULES = {"score": "judge", "check": "judge", "compare": "judge"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    try:
+        # Each command imports only what it needs.
+        module = import_module(f"tailcheck.cli.{_MODULES.get(options.command, options.command)}")
+        return int(module.command(options))
+    except BaseException as error:  # Even SystemExit(0) from a library is not a pass.
+        return report(error, verbose=options.verbose)
+
+
+def report(error: BaseException, *, verbose: bool) -> int:
+    """Say what stopped a command, and give its exit code."""
+    if verbose:
+        print(masked("".join(traceback.format_exception(error))), file=sys.stderr)
+    if isinstance(error, InputError):
+        text = str(error)
+    elif isinstance(error, UnavailableError | OSError):
+        text = f"could not finish: {error}"
+    elif isinstance(error, KeyboardInterrupt):
+        text = "stopped before it finished."
+    else:
+        text = f"could not finish: {type(error).__name__}: {error}. This may be a bug; --verbose shows where."
+    print(f"tailcheck: {visible(masked(text))}", file=sys.stderr)
+    return INVALID if isinstance(error, InputError) else UNFINISHED
+
+
+def run() -> NoReturn:
+    # Imports make many objects and no garbage, and collecting among them is a tenth of a small run.
+    gc.set_threshold(100_000, 50, 100)
+    # The little linear algebra here gains nothing from threads that take time to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    code = main()
+    gc.freeze()
+    sys.exit(code)

@@ -1,0 +1,142 @@
+"""Making a run the baseline, and finding the baseline again."""
+
+import datetime
+import getpass
+import os
+from typing import Any
+
+from tailcheck.configure import as_recorded
+from tailcheck.gate.judgement import confusion_of
+from tailcheck.schemas.config import Config
+from tailcheck.schemas.errors import InputError
+from tailcheck.schemas.records import Promotion
+from tailcheck.schemas.result import Result
+from tailcheck.schemas.wording import listed
+from tailcheck.store.seal import DamagedError
+from tailcheck.store.store import Store
+from tailcheck.tables.baseline import Snapshot
+from tailcheck.tables.dataset import Opener, Place
+from tailcheck.tables.load import Wanted, load
+from tailcheck.tables.loaded import Loaded
+from tailcheck.tables.snapshot import write_snapshot
+from tailcheck.tables.source import IN_MEMORY, STANDARD_INPUT, days_to
+from tailcheck.tables.workspace import Workspace
+
+
+class NothingPromotedError(InputError):
+    def __init__(self, store: Store) -> None:
+        message = f"There is no baseline: no run of {store.name} has been promoted in {store.describe('')}."
+        super().__init__(
+            "baseline.present",
+            message,
+            "Run `tailcheck promote` to make this run the baseline, or set regression.baseline.",
+        )
+
+
+def promoted_baseline(store: Store, workspace: Workspace) -> Snapshot | InputError:
+    """A damaged baseline is a problem to report; an older one never takes its place."""
+    latest = store.promotions(last=1)
+    if not latest:
+        return NothingPromotedError(store)
+    try:
+        if isinstance(promotion := latest[0], DamagedError):
+            raise promotion
+        name = f"run {promotion.run_id}, promoted on {promotion.created:%Y-%m-%d} by {promotion.who}"
+        return Snapshot(name, store.snapshot(promotion, workspace.new_file()), promotion.label_map)
+    except DamagedError as error:
+        return InputError(
+            "baseline.present",
+            f"The baseline cannot be used: {error.message}",
+            f"{error.remedy} Or promote a run again.",
+        )
+
+
+def promote_loaded(
+    store: Store, result: Result, loaded: Loaded, workspace: Workspace, **details: Any
+) -> Promotion:
+    snapshot = store.add_snapshot(result.run_id, write_snapshot(loaded, workspace))
+    return _record(store, run_id=result.run_id, label_map=result.config["labels"]["map"], **snapshot, **details)
+
+
+def promote_run(
+    config: Config, run: str | None, *, force: bool, reason: str | None, predictions: Place | None
+) -> Promotion:
+    store = Store(config)
+    run_id = store.find_run(run)
+    if force and not (reason or "").strip():
+        raise _refusal("--force needs a reason.", 'Add --reason "…".')
+    with Workspace() as workspace:
+        earlier = [p for p in store.promotions() if isinstance(p, Promotion) and p.run_id == run_id]
+        for promotion in reversed(earlier):
+            try:
+                store.snapshot(promotion, workspace.new_file())
+            except DamagedError:
+                continue
+            kept = promotion.model_dump(include={"run_id", "snapshot", "snapshot_sha256", "label_map", "forced"})
+            return _record(store, **kept, reason=reason, rollback=True)
+        result = store.run(run_id)
+        forced = _needs_force(result, allowed=force or bool(earlier))
+        loaded = _read_again(result, config, predictions, workspace)
+        return promote_loaded(store, result, loaded, workspace, reason=reason, forced=forced)
+
+
+def _refusal(message: str, remedy: str) -> InputError:
+    return InputError("promotion.allowed", message, remedy)
+
+
+def _needs_force(result: Result, *, allowed: bool) -> bool:
+    failures = sorted({check.id for check in result.with_status("fail")} - {"baseline.present"})
+    untrusted = [key for key in failures if not key.startswith(("gate.", "regression.", "baseline."))]
+    if untrusted or result.scores is None:
+        message = f"Run {result.run_id} failed {listed(untrusted or failures)}, so its scores cannot be trusted."
+        raise _refusal(message, "That cannot be forced. Fix the inputs and check again.")
+    if failures and not allowed:
+        raise _refusal(
+            f"Run {result.run_id} failed {listed(failures)}.",
+            'To promote it all the same, add --force --reason "…".',
+        )
+    return bool(failures)
+
+
+def _read_again(result: Result, current: Config, predictions: Place | None, workspace: Workspace) -> Loaded:
+    """The run's rows, read with the config that it had."""
+    data, recorded = dict(result.config["data"]), as_recorded(current)["data"]
+    # A recorded source has its secrets masked; the current config holds the same source whole.
+    data |= {key: getattr(current.data, key) for key in data if data[key] == recorded.get(key)}
+    config = Config.model_validate({**result.config, "data": data, "regression": None, "cluster": current.cluster})
+    if predictions is None and result.inputs["predictions"].location in (IN_MEMORY, STANDARD_INPUT):
+        message = f"Run {result.run_id} read {result.inputs['predictions'].location}, which is gone."
+        raise _refusal(message, "Promote as you check, with --promote or promote=True.")
+    place = config.data.predictions if predictions is None else predictions
+    assert place is not None
+    changed = f"The input of run {result.run_id} has changed since it ran"
+    try:
+        loaded = load(
+            Wanted(place, rows=True, digest=True), Opener(config, days_to(result.date, config), workspace)
+        )
+    except InputError as error:
+        raise _refusal(f"{changed}: {error.message}", "Check again, and promote that run.") from None
+    digests = [
+        [inputs[role].digest for role in ("predictions", "truth") if role in inputs]
+        for inputs in (loaded.inputs, result.inputs)
+    ]
+    if digests[0] != digests[1] or confusion_of(loaded) != result.confusion:
+        raise _refusal(
+            f"{changed}: {loaded.table.name} is not what was judged.", "Check again, and promote that run."
+        )
+    return loaded
+
+
+def _record(store: Store, **fields: Any) -> Promotion:
+    promotion = Promotion(created=datetime.datetime.now(datetime.UTC), who=_who(), **fields)
+    store.add_promotion(promotion)
+    return promotion
+
+
+def _who() -> str:
+    if name := os.environ.get("GITHUB_ACTOR") or os.environ.get("GITLAB_USER_LOGIN"):
+        return name
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user who has no name.
+        return "unknown"

@@ -1,0 +1,1 @@
+"""Every output renders one Result, and computes no score."""

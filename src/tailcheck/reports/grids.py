@@ -1,0 +1,257 @@
+"""The tables of a report as plain text cells, for every format to lay out in its own way."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+
+from tailcheck.schemas.records import History, Trend
+from tailcheck.schemas.result import Check, ClassScore, Interval, Result
+from tailcheck.schemas.wording import clipped, listed, plural, score_name
+
+SMALL_MATRIX = 8
+QUESTIONS = {
+    "macro": "How good is the typical class?",
+    "weighted": "How good is each row's class?",
+    "micro": "How many decisions are right?",
+    "samples": "How good is a row's label set?",
+}
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`text` lists the columns that hold words; `hidden` counts rows that were left out."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text: tuple[int, ...] = (0,)
+    hidden: int = 0
+    failing: set[int] = field(default_factory=set)
+    # Columns that a narrow terminal may drop, the least useful first.
+    spare: tuple[int, ...] = ()
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
+
+
+def span(interval: Interval | None) -> str:
+    return f"{interval[0]:.2f}–{interval[1]:.2f}" if interval else "–"
+
+
+def subtitle(result: Result) -> str:
+    classes = [entry for entry in result.classes if entry.support]
+    rare = sum(entry.rare for entry in result.classes)
+    parts = (
+        [f"{plural(result.rows, 'row')}, {plural(len(classes), 'class')} ({rare:,} rare)"] if result.scores else []
+    )
+    parts += [
+        kind for kind, holds in (("multi-label", result.multi_label), ("weighted rows", result.weighted)) if holds
+    ]
+    parts += [f"left out: {listed([f'{rows:,} {why}' for why, rows in result.left_out.items()])}"] * bool(
+        result.left_out
+    )
+    return "; ".join([*parts, *(f"{key}={value}" for key, value in result.tags.items())])
+
+
+def findings(result: Result, most: int | None) -> tuple[list[Check], str]:
+    """What did not pass, gravest first, with every kind of check heard once; and a line for the rest."""
+    checks = result.with_status("fail", "waived", "warn")
+    if most is None or len(checks) <= most:
+        return checks, ""
+    seen: Counter[tuple[str, str]] = Counter()
+    ranks = []
+    for at, check in enumerate(checks):
+        seen[check.status, check.id] += 1
+        turn = seen[check.status, check.id]
+        ranks.append((check.status == "warn", turn > 1, check.status == "waived", turn, at))
+    chosen = {rank[-1] for rank in heapq.nsmallest(most, ranks)}
+    rest = Counter(f"{check.status.upper()} {check.id}" for at, check in enumerate(checks) if at not in chosen)
+    return [
+        checks[at] for at in sorted(chosen)
+    ], f"Not shown: {', '.join(f'{n:,} {key}' for key, n in rest.items())}."
+
+
+def skipped(result: Result) -> list[str]:
+    return list(
+        dict.fromkeys(f"{check.message} {check.remedy}".strip() for check in result.with_status("skipped"))
+    )
+
+
+def averages(result: Result) -> Grid:
+    schemes = {name: average for name in QUESTIONS if (average := getattr(result.scores, name, None))}
+    rows = [
+        [
+            name,
+            number(a.precision),
+            number(a.recall),
+            number(a.f1),
+            span(result.intervals.get(f"{name}_f1")),
+            QUESTIONS[name],
+        ]
+        for name, a in schemes.items()
+    ]
+    return Grid("Averages", ["average", "precision", "recall", "F1", "95% F1", "answers"], rows, text=(0, 5))
+
+
+def other_scores(result: Result) -> str:
+    flat = result.scores.flat() if result.scores else {}
+    names = {"accuracy": "exact-match accuracy" if result.multi_label else "accuracy"}
+    names |= {
+        key: score_name(key)
+        for key in ("hamming_loss", "log_loss", "brier", "ece", "macro_roc_auc", "macro_average_precision")
+    }
+    names |= {"abstain": "abstentions"} if flat.get("abstain") else {}
+    text = ", ".join(f"{name} {flat[key]:.3f}" for key, name in names.items() if key in flat)
+    return f"{text[:1].upper()}{text[1:]}." if text else ""
+
+
+def failing_classes(result: Result) -> set[str | None]:
+    return {
+        check.class_
+        for check in result.checks
+        if check.status == "fail" and check.judges_model and not check.slice
+    }
+
+
+def worst_classes(result: Result, most: int | None) -> list[ClassScore]:
+    failing = failing_classes(result)
+
+    def rank(entry: ClassScore) -> tuple[bool, bool, float, int]:
+        return entry.label not in failing, entry.excluded or entry.f1 is None, entry.f1 or 0.0, -entry.support
+
+    return heapq.nsmallest(most or len(result.classes), result.classes, key=rank)
+
+
+def classes(result: Result, most: int | None) -> Grid:
+    shown, failing = worst_classes(result, most), failing_classes(result)
+    ranked = any(entry.roc_auc is not None for entry in shown)
+    rows = [
+        [
+            entry.label,
+            "excluded" if entry.excluded else "rare" * entry.rare,
+            f"{entry.support:,}",
+            *map(number, (entry.precision, entry.recall)),
+            span(entry.recall_interval),
+            *map(number, (entry.f1, *(entry.roc_auc, entry.average_precision) * ranked)),
+        ]
+        for entry in shown
+    ]
+    header = ["class", "", "rows", "precision", "recall", "95% recall", "F1", *["AUC", "AP"] * ranked]
+    marked = {at for at, entry in enumerate(shown) if entry.label in failing}
+    return Grid("Classes, worst first", header, rows, (0, 1), len(result.classes) - len(rows), marked, spare=(5,))
+
+
+def confusion_matrix(result: Result) -> Grid:
+    """Columns are numbered, because class names seldom fit above them."""
+    counts = {(cell["label"], cell["prediction"]): cell["count"] for cell in result.confusion}
+    names = [entry.label for entry in result.classes]
+    columns: list[str | None] = [*names, *([None] if any(prediction is None for _, prediction in counts) else [])]
+    fits = sum(len(name) + 2 for name in names) + max(map(len, names)) < 70
+    header = ["(none)" if name is None else name if fits else str(at + 1) for at, name in enumerate(columns)]
+    rows = [
+        [label if fits else f"{at + 1} {label}", *(f"{counts.get((label, name), 0):,}" for name in columns)]
+        for at, label in enumerate(names)
+    ]
+    return Grid("Confusion matrix (rows are labels, columns are predictions)", ["", *header], rows)
+
+
+def confusions(result: Result, most: int | None) -> Grid:
+    if len(result.classes) <= SMALL_MATRIX and not result.multi_label:
+        return confusion_matrix(result)
+    wrong = [cell for cell in result.confusion if cell["label"] != cell["prediction"]]
+    shown = heapq.nlargest(most or len(wrong), wrong, key=itemgetter("count"))
+    if result.multi_label:
+        rows = [
+            [c["label"] or c["prediction"] or "", "missed" if c["label"] else "wrongly added", f"{c['count']:,}"]
+            for c in shown
+        ]
+        return Grid("Commonest mistakes", ["class", "mistake", "rows"], rows, (0, 1), len(wrong) - len(rows))
+    rows = [[cell["label"] or "", cell["prediction"] or "(none)", f"{cell['count']:,}"] for cell in shown]
+    return Grid("Commonest confusions", ["label", "predicted as", "rows"], rows, (0, 1), len(wrong) - len(rows))
+
+
+def comparison_line(result: Result) -> str:
+    if not (change := result.comparison):
+        return ""
+    moved = f"{score_name(change.score)} {change.before:.3f} → {change.after:.3f} ({change.change:+.3f})"
+    return f"Against {change.baseline}: {moved} on {plural(change.rows, 'row')}, {change.method}."
+
+
+def changes(result: Result, most: int | None, *, examples: bool = True) -> Grid:
+    paired, failing = bool(result.comparison and result.comparison.paired), failing_classes(result)
+    every = result.comparison.classes if result.comparison else []
+    moved = [change for change in every if change.recall_change or change.lost or len(every) <= SMALL_MATRIX]
+    shown = sorted(moved, key=lambda change: change.label not in failing)[:most]
+    rows = []
+    for change in shown:
+        row = [
+            change.label,
+            number(change.recall_before),
+            number(change.recall_after),
+            f"{change.recall_change:+.3f}",
+        ]
+        went = ", ".join(f"{clipped(name)} ({count:,})" for name, count in change.lost_to.items())
+        rows.append(
+            row
+            + [f"{change.lost or 0:,}", f"{change.gained or 0:,}", *[went, ", ".join(change.examples)] * examples]
+            * paired
+        )
+    header = [
+        "class",
+        "before",
+        "after",
+        "change",
+        *["lost", "gained", *["lost rows went to", "example ids"] * examples] * paired,
+    ]
+    marked = {at for at, change in enumerate(shown) if change.label in failing}
+    return Grid(
+        "Recall against the baseline, largest fall first", header, rows, (0, 6, 7), len(moved) - len(rows), marked
+    )
+
+
+def slices(result: Result, most: int | None) -> Grid:
+    failing = {check.slice for check in result.with_status("fail")}
+    shown = sorted(result.slices, key=lambda part: part.slice not in failing)[:most]
+    rows = [
+        [
+            part.slice,
+            f"{part.rows:,}",
+            number(part.scores.macro.f1 if part.scores else None),
+            span(part.intervals.get("macro_f1")),
+            number(part.scores.micro.f1 if part.scores else None),
+        ]
+        for part in shown
+    ]
+    marked = {at for at, part in enumerate(shown) if part.slice in failing}
+    header = ["slice", "rows", "macro F1", "95% macro F1", "micro F1"]
+    return Grid("Slices, worst first", header, rows, (0,), len(result.slices) - len(rows), marked)
+
+
+def sparkline(values: Sequence[float | None]) -> str:
+    defined = [value for value in values if value is not None]
+    # A range of at least 0.1, so that noise does not look like a cliff.
+    high = max(defined, default=1.0)
+    width = max(high - min(defined, default=0.0), 0.1)
+    return "".join(" " if value is None else _BARS[round(7 - 7 * (high - value) / width)] for value in values)
+
+
+def trend_name(trend: Trend) -> str:
+    return "macro F1" if trend.label is None else f"{trend.label} recall"
+
+
+def trends(history: History) -> Grid:
+    def latest(trend: Trend) -> str:
+        return number(next((value for value in reversed(trend.values) if value is not None), None))
+
+    def slipped(trend: Trend) -> str:
+        return f"{trend.slip.date} from {trend.slip.level:.3f}" if trend.slip else ""
+
+    rows = [
+        [trend_name(trend), sparkline(trend.values[-20:]), latest(trend), slipped(trend)]
+        for trend in history.trends
+    ]
+    return Grid("Trends", ["score", "oldest to newest", "latest", "slipping since"], rows, (0, 1, 3))

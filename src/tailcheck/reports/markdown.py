@@ -1,0 +1,71 @@
+"""The report as Markdown, for pull requests, step summaries and Prefect artifacts."""
+
+import re
+from collections.abc import Sequence
+
+from tailcheck.reports import grids
+from tailcheck.reports.grids import Grid
+from tailcheck.schemas.records import History
+from tailcheck.schemas.result import Result
+from tailcheck.schemas.wording import clipped, visible
+
+MARKS = {"scored": "📊", "passed": "✅", "blocked": "⛔", "invalid": "⚠️"}
+ROWS_SHOWN = 15
+# An underscore within a word is no emphasis, and class names are full of them.
+_SPECIAL = re.compile(r"[\\`*\[\]|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=[/:\w])|(?<=www)\.")
+
+
+def escaped(text: str) -> str:
+    plain = _SPECIAL.sub(r"\\\g<0>", visible(text))
+    return plain.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def table(grid: Grid) -> str:
+    def line(cells: Sequence[str], bold: bool = False) -> str:
+        texts = (escaped(clipped(cell, 200)) for cell in cells)
+        return f"| {' | '.join(f'**{text}**' if bold and text else text for text in texts)} |"
+
+    if not grid.rows:
+        return ""
+    rule = f"|{'|'.join(':--' if at in grid.text else '--:' for at in range(len(grid.header)))}|"
+    lines = [
+        f"### {grid.title}",
+        "",
+        line(grid.header),
+        rule,
+        *(line(row, at in grid.failing) for at, row in enumerate(grid.rows)),
+    ]
+    return "\n".join([*lines, *["", f"… and {grid.hidden:,} more."] * bool(grid.hidden)])
+
+
+def joined(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def paragraph(text: str) -> str:
+    """Text that begins with a user's word could begin a list or a heading, so nothing may start the line."""
+    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", escaped(text))
+
+
+def verdict(result: Result) -> str:
+    checks, rest = grids.findings(result, 30)
+    lines = [
+        f"- **{c.status.upper()}** `{c.id}` {escaped(c.message)} {escaped(c.remedy)}".rstrip() for c in checks
+    ]
+    lines += [f"- **SKIPPED** {escaped(line)}" for line in grids.skipped(result)]
+    return joined(
+        f"## {MARKS[result.outcome]} {escaped(result.headline())}",
+        paragraph(grids.subtitle(result)),
+        "\n".join(lines),
+        paragraph(rest),
+        table(grids.averages(result)),
+        *map(paragraph, (grids.other_scores(result), *result.notes, grids.comparison_line(result))),
+    )
+
+
+def render(results: Sequence[Result], history: History | None = None) -> str:
+    blocks = []
+    for result in results:
+        parts = (grids.classes, grids.confusions, grids.slices, grids.changes) if result.scores else ()
+        blocks += [verdict(result), *(table(part(result, ROWS_SHOWN)) for part in parts)]
+    return joined(*blocks, table(grids.trends(history)) if history and len(history.runs) > 1 else "") + "\n"

@@ -1,0 +1,100 @@
+"""The report in a terminal. It ends on the verdict and its reasons, where the eye lands."""
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tailcheck.reports import grids
+from tailcheck.reports.grids import Grid
+from tailcheck.schemas.result import Result
+from tailcheck.schemas.wording import visible
+
+STYLES = {"passed": "bold green", "blocked": "bold red", "invalid": "bold yellow", "scored": "bold"}
+STYLES |= {"fail": "bold red", "warn": "yellow", "waived": "magenta"}
+_GAP = 2
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    # Labels are users' text: no markup, emoji codes or highlighting is read from them.
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
+    """`indent` hangs the lines after the first."""
+    lines = Text(visible(text), style).wrap(console, max(console.width - indent, 20))
+    for at, line in enumerate(lines if text else ()):
+        line.rstrip()
+        console.print(Text(" " * indent * bool(at)) + line, soft_wrap=True)
+
+
+def _line_width(widths: list[int]) -> int:
+    return sum(width + _GAP for width in widths if width)
+
+
+def show_grid(console: Console, grid: Grid, more: str = "--all shows them") -> None:
+    if not grid.rows:
+        return
+    cells = [[visible(cell) for cell in row] for row in (grid.header, *grid.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    # Numbers are never cut: the widest column of words gives way.
+    words = [at for at in grid.text if at < len(widths)]
+    for at in grid.spare:
+        widths[at] *= _line_width(widths) <= console.width
+    for _ in range(_line_width(widths) - console.width):
+        widest = max(words, key=widths.__getitem__)
+        widths[widest] -= widths[widest] > 8
+    table = Table(box=None, pad_edge=False, padding=(0, _GAP, 0, 0), header_style="dim")
+    used = [at for at, width in enumerate(widths) if width]
+    for at in used:
+        table.add_column(
+            Text(cells[0][at]), justify="left" if at in words else "right", width=widths[at], overflow="fold"
+        )
+    for at, row in enumerate(cells[1:]):
+        table.add_row(*(Text(row[column]) for column in used), style="red" if at in grid.failing else "")
+    console.print()
+    say(console, grid.title, "bold")
+    for line in console.render_lines(
+        table, console.options.update_width(max(console.width, _line_width(widths))), pad=False
+    ):
+        text = Text.assemble("  ", *((segment.text, segment.style or "") for segment in line))
+        text.rstrip()
+        console.print(text, soft_wrap=True)
+    say(console, f"  … and {grid.hidden:,} more; {more}" * bool(grid.hidden), "dim")
+
+
+def show(console: Console, result: Result, *, everything: bool = False, gating: bool = True) -> None:
+    """`gating` is false for a bare score, where checks that did not run are no news."""
+
+    def most(rows: int) -> int | None:
+        return None if everything else rows
+
+    if result.scores:
+        say(console, result.headline(), STYLES[result.outcome], 2)
+        say(console, grids.subtitle(result), "dim")
+        show_grid(console, grids.classes(result, most(15 if len(result.classes) <= 15 else 10)))
+        show_grid(console, grids.confusions(result, most(5)))
+        show_grid(console, grids.slices(result, most(8)))
+        show_grid(console, grids.changes(result, most(8), examples=everything or console.width >= 130))
+        show_grid(console, grids.averages(result))
+        console.print()
+        for line in (grids.other_scores(result), *result.notes, grids.comparison_line(result)):
+            say(console, line)
+        console.print()
+    checks, rest = grids.findings(result, most(4))
+    # Reversed by gravity, so that failures sit next to the verdict and warnings scroll away first.
+    for check in sorted(checks, key=lambda check: ["warn", "waived", "fail"].index(check.status)):
+        _show_finding(console, check.status, f"{check.id}  {check.message} {check.remedy}")
+    say(console, f"{rest} --all shows them." * bool(rest), "dim")
+    for line in grids.skipped(result) if gating else ():
+        _show_finding(console, "skip", line)
+    say(console, result.headline(), STYLES[result.outcome], 2)
+
+
+def _show_finding(console: Console, status: str, text: str) -> None:
+    tag = f"{status.upper()} "
+    for at, line in enumerate(Text(visible(text.strip())).wrap(console, max(console.width - len(tag), 20))):
+        line.rstrip()
+        console.print(
+            Text.assemble((" " * len(tag) if at else tag, STYLES.get(status, "dim")), line), soft_wrap=True
+        )

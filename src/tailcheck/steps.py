@@ -1,0 +1,158 @@
+"""The steps of a run in their one order, for the flow and the direct call alike."""
+
+import datetime
+import uuid
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tailcheck.configure import as_recorded
+from tailcheck.gate.blame import blames_for
+from tailcheck.gate.judgement import judge
+from tailcheck.gate.outcomes import failed, from_error
+from tailcheck.gate.policy import verdict_of
+from tailcheck.gate.validation import validate
+from tailcheck.outputs import Destinations, Renderings
+from tailcheck.promotion import NothingPromotedError, promote_loaded, promoted_baseline
+from tailcheck.request import Plan, Request, make_plan
+from tailcheck.schemas.errors import InputError
+from tailcheck.schemas.records import History
+from tailcheck.schemas.result import Check, Result
+from tailcheck.schemas.wording import masked
+from tailcheck.store.history import recent_history
+from tailcheck.store.store import Store
+from tailcheck.tables.baseline import Baseline
+from tailcheck.tables.dataset import Opener
+from tailcheck.tables.load import Wanted, load
+from tailcheck.tables.loaded import Loaded
+from tailcheck.tables.mistakes import write_mistakes
+from tailcheck.tables.workspace import Workspace
+
+T = TypeVar("T")
+
+
+class Run:
+    """One run. Prefect's flow overrides `step` to make each step a task, and adds to `publish` and `gate`."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.workspace = request, Workspace()
+        self.created = datetime.datetime.now(datetime.UTC)
+        self.destinations = Destinations(request.outputs)
+        self.history: History | None = None
+        self.plan: Plan | None = None
+        self.problem: InputError | None = None
+        try:
+            self.plan = make_plan(request)
+        except InputError as problem:
+            self.problem = problem
+        self.name = self.plan.config.name if self.plan else request.fallback_name
+        self.date = self.plan.days[-1] if self.plan else self.created.date()
+
+    def run(self) -> Result:
+        with self.workspace, self.destinations.removed_on_error(self.name):
+            loaded = self.step("load", self.load)
+            checks, sound = self.step("validate", lambda: self.validate(loaded))
+            result = self.step("metrics", lambda: self.metrics(loaded, checks, sound))
+            self.step("publish", lambda: self.publish(result, loaded))
+        self.step("gate", lambda: self.gate(result))
+        return result
+
+    def step(self, name: str, work: Callable[[], T]) -> T:
+        return work()
+
+    def load(self) -> Loaded | None:
+        plan, request = self.plan, self.request
+        try:
+            self.destinations.protect(request.config, plan, self.name)
+            if plan is None:
+                return None
+            baseline: Baseline | InputError | None = plan.baseline
+            if plan.config.regression and baseline is None:
+                baseline = promoted_baseline(Store(plan.config), self.workspace)
+            wanted = Wanted(
+                plan.predictions,
+                baseline,
+                request.promote or "errors" in request.outputs,
+                request.command == "check",
+            )
+            return load(wanted, Opener(plan.config, plan.days, self.workspace))
+        except InputError as problem:
+            self.problem = problem
+            return None
+
+    def validate(self, loaded: Loaded | None) -> tuple[list[Check], bool]:
+        if loaded is None or self.plan is None:
+            assert self.problem
+            return [from_error(self.problem)], False
+        return validate(loaded, self.plan.config, gating=self.request.command == "check", as_of=self.plan.as_of)
+
+    def metrics(self, loaded: Loaded | None, checks: list[Check], sound: bool) -> Result:
+        fields: dict[str, Any] = {"checks": checks}
+        if self.plan:
+            fields["config"] = as_recorded(self.plan.config)
+        if loaded and self.plan:
+            fields |= {
+                "rows": loaded.test.row_count,
+                "left_out": loaded.left_out,
+                "inputs": loaded.inputs,
+                "notes": loaded.notes,
+            }
+            if sound:
+                fields |= judge(
+                    loaded,
+                    checks,
+                    self.plan.config,
+                    gating=self.request.command != "score",
+                    today=self.created.date(),
+                )
+        return Result.model_construct(
+            run_id=f"{self.created:%Y%m%d-%H%M%S-%f}{uuid.uuid4().hex[:4]}",
+            name=self.name,
+            created=self.created,
+            date=self.date,
+            verdict=verdict_of(fields["checks"]),
+            tags={str(key): str(value) for key, value in self.request.tags.items()},
+            **fields,
+        )
+
+    def publish(self, result: Result, loaded: Loaded | None) -> None:
+        store = Store(self.plan.config) if self.plan and self.request.save else None
+        promoted = bool(store and loaded and self.request.promote and _may_promote(result, loaded))
+        if self.request.promote:
+            result.notes = [
+                *result.notes,
+                "This run is now the baseline." if promoted else "This run was not promoted.",
+            ]
+        self.history = recent_history(store, result) if store else None
+        renderings = Renderings([result], self.history)
+        if store:
+            store.save(result, renderings.compact_json, renderings["html"])
+        self.destinations.write(renderings, self.name)
+        if self.destinations.wants("errors"):
+            rows = self.workspace.new_file()
+            with rows.open("wb") as file:
+                if loaded and self.plan and result.scores:
+                    write_mistakes(
+                        loaded,
+                        self.plan.config,
+                        blames_for(result),
+                        bool(result.comparison and result.comparison.paired),
+                        file,
+                    )
+            self.destinations.put("errors", rows, self.name)
+        if store and loaded and promoted:
+            promote_loaded(store, result, loaded, self.workspace, reason="check --promote")
+
+    def gate(self, result: Result) -> None:
+        """A direct caller reads the verdict from the Result."""
+
+    def unfinished(self, error: Exception) -> Result:
+        """Stands for a run that crashed in a report on several, which must not look complete without it."""
+        return self.metrics(
+            None, [failed("run.finished", masked(f"tailcheck could not finish: {error}"))], sound=False
+        )
+
+
+def _may_promote(result: Result, loaded: Loaded) -> bool:
+    """A passing run, or a first run that lacks nothing but a baseline."""
+    first = isinstance(loaded.baseline_problem, NothingPromotedError)
+    return all(first and check.id == "baseline.present" for check in result.with_status("fail"))

@@ -1,0 +1,1 @@
+"""Runs and promotions, as files that are written once and appear whole."""

@@ -1,0 +1,107 @@
+"""Past runs and their trends, read from the summaries."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from tailcheck.metrics.trend import start_of_slip
+from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.records import History, PastRun, Promotion, Slip, Summary, Trend
+from tailcheck.schemas.result import Result
+from tailcheck.schemas.wording import nearest, quoted
+from tailcheck.store.seal import DamagedError
+from tailcheck.store.store import Store, summarise
+
+RUNS_SHOWN = 20
+CLASSES_SHOWN = 3
+LEAST_SLIP = {"macro F1": 0.01, "recall": 0.05}
+
+
+def read_history(store: Store, last: int | None = RUNS_SHOWN, label: str | None = None) -> History:
+    """Lists the `last` runs, whose records are verified whole; slips are sought in every run."""
+    sizes, damaged = store.run_sizes(), list[str]()
+    shown = list(sizes)[-last:] if last else list(sizes)
+    broken: dict[str, DamagedError] = {}
+    for start in range(0, len(shown), 100):
+        batch = shown[start : start + 100]
+        records = zip(batch, store.records([f"runs/{run}.json" for run in batch]), strict=True)
+        broken |= {run: record for run, record in records if isinstance(record, DamagedError)}
+    damaged += map(str, broken.values())
+    summaries = dict(_summaries(store, {run: size for run, size in sizes.items() if run not in broken}, damaged))
+    promotions = store.promotions()
+    return History(
+        name=store.name,
+        total_runs=len(sizes),
+        baseline=promotions[-1].run_id if promotions and isinstance(promotions[-1], Promotion) else None,
+        runs=[PastRun.model_validate(summaries.get(run, {"run_id": run, "verdict": "damaged"})) for run in shown],
+        promotions=[promotion for promotion in promotions if isinstance(promotion, Promotion)],
+        trends=_trends(summaries, shown, label),
+        damaged=damaged + [str(promotion) for promotion in promotions if isinstance(promotion, DamagedError)],
+    )
+
+
+def recent_history(store: Store, result: Result) -> History:
+    """The latest runs and this one, for a report. Its cost does not grow with the store."""
+    sizes = dict(list(store.run_sizes().items())[1 - RUNS_SHOWN :])
+    summaries = {**dict(_summaries(store, sizes, [])), result.run_id: summarise(result, 0)}
+    runs = [PastRun.model_validate(summary) for summary in summaries.values()]
+    trends = _trends(summaries, list(summaries), None)
+    return History(
+        name=store.name, total_runs=len(runs), baseline=None, runs=runs, promotions=[], trends=trends, damaged=[]
+    )
+
+
+def _summaries(store: Store, sizes: dict[str, int], damaged: list[str]) -> Iterator[tuple[str, Summary]]:
+    for run, record in zip(sizes, store.records([f"summaries/{run}.json" for run in sizes]), strict=True):
+        if isinstance(record, DamagedError):
+            if not record.message.endswith("is missing."):
+                damaged.append(f"{record.message} It only repeats the run's own record, and can be deleted.")
+        elif (summary := from_json(record))["size"] == sizes[run]:
+            yield run, summary
+            continue
+        try:
+            yield run, summarise(store.run(run), sizes[run])
+        except DamagedError as error:
+            damaged.append(str(error))
+
+
+def _trends(summaries: dict[str, Summary], shown: list[str], label: str | None) -> list[Trend]:
+    # A rerun of a past date takes its place among the nights, not at the end.
+    scored = sorted(
+        (s for s in summaries.values() if s["macro_f1"] is not None), key=lambda s: (s["date"], s["run_id"])
+    )
+    if label is not None:
+        if not any(label in summary["labels"] for summary in reversed(scored)):
+            hint = nearest(label, scored[-1]["labels"]) if scored else ""
+            raise config_error(f"No saved run has a class {quoted(label)}.", hint.strip())
+        return [_trend(scored, shown, label)]
+    if not scored:
+        return []
+    latest = scored[-1]
+    recalls = [
+        (latest["recall"][at], latest["labels"][at]) for at in latest["rare"] or range(len(latest["labels"]))
+    ]
+    weakest = sorted(pair for pair in recalls if pair[0] is not None)[:CLASSES_SHOWN]
+    return [_trend(scored, shown, name) for name in (None, *(name for _, name in weakest))]
+
+
+def _trend(scored: list[Summary], shown: list[str], label: str | None) -> Trend:
+    points: dict[str, tuple[Any, int]] = {}
+    at = 0
+    for summary in scored:
+        labels = summary["labels"]
+        if label is None:
+            points[summary["run_id"]] = summary["macro_f1"], summary["rows"]
+        elif labels[at : at + 1] == [label] or (label in labels and (at := labels.index(label)) >= 0):
+            points[summary["run_id"]] = summary["recall"][at], summary["support"][at]
+    defined = [summary for summary in scored if points.get(summary["run_id"], (None,))[0] is not None]
+    scores = np.array([points[summary["run_id"]][0] for summary in defined])
+    slip = None
+    if found := start_of_slip(scores, LEAST_SLIP["macro F1" if label is None else "recall"]):
+        slip = Slip.model_validate({**defined[found[0]], "level": found[1]})
+    listed = [points.get(run, (None, None)) for run in shown]
+    return Trend(
+        label=label, values=[value for value, _ in listed], support=[rows for _, rows in listed], slip=slip
+    )

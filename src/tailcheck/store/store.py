@@ -1,0 +1,124 @@
+"""One model's runs and promotions."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from tailcheck.schemas.config import Config
+from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.records import Promotion, Summary
+from tailcheck.schemas.result import FORMAT, Result
+from tailcheck.schemas.wording import listed, quoted
+from tailcheck.store.folder import open_folder
+from tailcheck.store.seal import DamagedError, sealed, verified
+from tailcheck.tables.files import shown
+
+
+class Store:
+    def __init__(self, config: Config) -> None:
+        self.name = config.name
+        # Escaped, so that no name can reach outside the store.
+        self._folder = open_folder(config.store, re.sub(r"^\.", "%2E", quote(config.name, safe=" ")))
+
+    def describe(self, name: str) -> str:
+        return shown(f"{self._folder.root}/{name}")
+
+    def save(self, result: Result, document: bytes, page: str) -> None:
+        """The run's own record comes last: until it appears, the run is not in the store."""
+        record = sealed(document)
+        summary = json.dumps(summarise(result, len(record)), separators=(",", ":")).encode()
+        self._folder.write(f"reports/{result.run_id}.html", page.encode())
+        self._folder.write(f"summaries/{result.run_id}.json", sealed(summary))
+        self._folder.write(f"runs/{result.run_id}.json", record)
+
+    def run_sizes(self) -> dict[str, int]:
+        """Run ids, oldest first, and the bytes of each record."""
+        sizes = self._folder.sizes("runs")
+        return {name.removesuffix(".json"): sizes[name] for name in sorted(sizes) if name.endswith(".json")}
+
+    def find_run(self, wanted: str | None) -> str:
+        """The latest run, or the one whose id starts or ends so."""
+        known = sorted({*self.run_sizes(), *(p.run_id for p in self.promotions() if isinstance(p, Promotion))})
+        if not known:
+            raise config_error(
+                f"{self.name} has no saved run in {self.describe('')}.", "Run `tailcheck check` first."
+            )
+        found = [run for run in known if run.startswith(wanted) or run.endswith(wanted)] if wanted else known[-1:]
+        if len(found) != 1:
+            cause = f"could be {listed(found)}" if found else f"is no run of {self.name}"
+            raise config_error(f"{quoted(wanted or '')} {cause}.", "`tailcheck history` lists the runs.")
+        return found[0]
+
+    def run(self, run_id: str) -> Result:
+        [record] = self.records([f"runs/{run_id}.json"])
+        if isinstance(record, DamagedError):
+            raise record
+        return Result.model_validate_json(record)
+
+    def records(self, names: Sequence[str]) -> Iterator[bytes | DamagedError]:
+        for name, record in zip(names, self._folder.read(names), strict=True):
+            try:
+                yield verified(name, record)
+            except DamagedError as error:
+                yield DamagedError(self.describe(name), error.message.removeprefix(f"{name} ")[:-1], error.remedy)
+
+    def promotions(self, last: int = 0) -> list[Promotion | DamagedError]:
+        """Oldest first. The last one is the baseline, damaged or not."""
+        records = self.records([f"promotions/{name}" for name in self._promotion_names()[-last:]])
+        return [
+            Promotion.model_validate_json(record) if isinstance(record, bytes) else record for record in records
+        ]
+
+    def snapshot(self, promotion: Promotion, scratch: Path) -> Path:
+        path, name = self._folder.fetch(promotion.snapshot, scratch), self.describe(promotion.snapshot)
+        if not path.is_file():
+            raise DamagedError(name, "is missing")
+        if _sha256(path) != promotion.snapshot_sha256:
+            raise DamagedError(name, "is damaged: it does not match its checksum")
+        return path
+
+    def add_snapshot(self, run_id: str, rows: Path) -> dict[str, str]:
+        name = f"baselines/{run_id}.{uuid.uuid4().hex[:8]}.parquet"
+        self._folder.write(name, rows)
+        return {"snapshot": name, "snapshot_sha256": _sha256(rows)}
+
+    def add_promotion(self, promotion: Promotion) -> None:
+        # Numbered, so that order does not hang on the clocks of different machines. Ties have unique names.
+        number = 1 + max((int(name[:8]) for name in self._promotion_names()), default=0)
+        name = f"promotions/{number:08}-{promotion.created:%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:8]}.json"
+        self._folder.write(name, sealed(promotion.model_dump_json().encode()))
+
+    def _promotion_names(self) -> list[str]:
+        return sorted(name for name in self._folder.sizes("promotions") if re.fullmatch(r"\d{8}-.*\.json", name))
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def summarise(result: Result, size: int) -> Summary:
+    def subjects(status: str) -> list[str]:
+        return [f"{check.id} {check.subject}".strip() for check in result.checks if check.status == status][:20]
+
+    return {
+        "format": FORMAT,
+        "size": size,
+        "run_id": result.run_id,
+        "created": result.created.isoformat(),
+        "date": result.date.isoformat(),
+        "verdict": result.verdict,
+        "tags": result.tags,
+        "rows": result.rows,
+        "macro_f1": result.scores.macro.f1 if result.scores else None,
+        "failed": subjects("fail"),
+        "waived": subjects("waived"),
+        "labels": [entry.label for entry in result.classes],
+        "recall": [None if entry.recall is None else round(entry.recall, 6) for entry in result.classes],
+        "support": [entry.support for entry in result.classes],
+        "rare": [at for at, entry in enumerate(result.classes) if entry.rare],
+    }
