@@ -7,7 +7,7 @@ import numpy as np
 from tailcheck.metrics.cells import Floats, Ints, ratio
 
 # Bits dropped from a bin's number, finest first. The last leaves bins under 1/2048 wide on the logit.
-COARSENESS = (0, 29, 35, 38, 41)
+COARSENESS = (0, 24, 29, 31, 33, 35, 37, 39, 41)
 
 
 def exact_bins(probability: Floats, complement: Floats) -> Ints:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tailcheck.metrics.cells import Floats, Mask
 from tailcheck.metrics.resampling import redraw
 from tailcheck.schemas.result import Result
 
 DRAWS = 2000
-# Each floor is set so that about this share of fresh samples would miss it.
+# About this share of fresh samples would miss the macro floor; twice as many, the rare floor.
 RISK = 0.01
+# A class that was found this often must still be found at all, however small it is.
+HITS_TO_GUARD = 3
 
 
 @dataclass(frozen=True)
@@ -37,22 +40,29 @@ def advise(result: Result) -> Advice:
     macro, recalls = redraw(hits, support, predicted, min(DRAWS, max(200, 4_000_000 // len(classes))))
     macro += result.scores.macro.f1 - macro.mean()
     macro_floor = _rounded_down(float(np.quantile(macro, RISK)))
-    today = np.array([entry.recall or 0.0 for entry in classes])
-    rare = np.array([entry.rare for entry in classes]) if any(c.rare for c in result.classes) else support > 0
-    # A common class fails only under half the rare floor.
-    stretch = np.where(rare, 1.0, 2.0)
-    safe = np.minimum(np.quantile(recalls, RISK / max(1, rare.sum()), axis=0, method="lower"), today)
-    tested = np.flatnonzero(support > 0)
-    # Up to a fifth of the rare classes, the least sure, get floors of their own.
-    ranked = np.sort(safe[rare & (support > 0)]) if (rare & (support > 0)).any() else np.sort(safe[tested])
-    floor = _rounded_down(float(ranked[min(len(ranked) // 5, 20)]))
-    floor = floor or _rounded_down(float(min(ranked[ranked > 0.05], default=0.0)))
-    weak = {
-        int(at): _rounded_down(float(safe[at]))
-        for at in tested
-        if safe[at] * stretch[at] < floor or today[at] < floor
-    }
-    floors = np.array([weak.get(at, floor / stretch[at]) for at in range(len(classes))]) * (support > 0)
-    missed = (macro < macro_floor) | (recalls < floors - 1e-9).any(axis=1)
-    named = {classes[at].label: value for at, value in weak.items()}
+    tested = [entry for entry in classes if entry.support]
+    recalls, today = recalls[:, support > 0], np.array([entry.recall or 0.0 for entry in tested])
+    # A common class fails only under half the rare floor, unless no class is rare.
+    stretch = np.array([1.0 if entry.rare else 2.0 for entry in tested])
+    stretch = stretch if any(entry.rare for entry in result.classes) else np.ones(len(tested))
+    safe = np.minimum(np.quantile(recalls, RISK / 2, axis=0, method="lower"), today)
+    weak = _weakest(np.minimum(safe * stretch, today))
+    floor = _rare_floor((recalls * stretch)[:, ~weak], today[~weak])
+    weak &= np.minimum(safe * stretch, today) < floor
+    least = np.where(hits[support > 0] >= HITS_TO_GUARD, np.minimum(today, 0.01), 0)
+    own = np.array([max(_rounded_down(value), lowest) for value, lowest in zip(safe, least, strict=True)])
+    missed = (macro < macro_floor) | (recalls < np.where(weak, own, floor / stretch) - 1e-9).any(axis=1)
+    named = {tested[at].label: float(own[at]) for at in np.flatnonzero(weak)}
     return Advice(macro_floor, floor, named, float(missed.mean()), min_rows=max(1, result.rows * 8 // 10))
+
+
+def _weakest(safe: Floats) -> Mask:
+    """A tenth of the classes, at most twelve, and any that no floor above zero is safe for."""
+    return np.asarray((safe < np.sort(safe)[min(len(safe) // 10, 12)]) | (safe < 0.01))
+
+
+def _rare_floor(recalls: Floats, today: Floats) -> float:
+    if not len(today):
+        return 0.01
+    worst = min(float(np.quantile(recalls.min(axis=1), 2 * RISK, method="lower")), float(today.min()))
+    return max(0.01, _rounded_down(worst))

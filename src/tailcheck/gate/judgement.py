@@ -39,7 +39,8 @@ def judge(
     elif loaded.baseline_problem:
         checks.append(from_error(loaded.baseline_problem))
     checks = apply_waivers(apply_severities(checks, config), config, today, vocabulary.name_of)
-    if gating and not loaded.baseline_problem:
+    # Where no comparison could be made, a `baseline.*` check has failed and says why.
+    if gating and (comparison or config.regression is None):
         checks.append(check_rules_active(checks))
     weighted = config.columns.weight is not None
     return {

@@ -58,7 +58,7 @@ class Keyed:
         if not waiting or len(self._kept) == 1:
             return [(0, frame) for frame in waiting]
         rows = pl.concat(waiting).with_columns(partition_number(len(self._kept)))
-        parts = rows.partition_by("partition", maintain_order=False, include_key=False, as_dict=True)
+        parts = rows.partition_by("partition", include_key=False, as_dict=True)
         return [(number, part) for (number,), part in parts.items()]
 
     def _read(self, number: int) -> Iterator[pl.DataFrame]:

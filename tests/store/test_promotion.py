@@ -1,0 +1,144 @@
+import json
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import tailcheck
+from making import found, table, write
+
+OLD = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*16 c>a*4"
+FALLEN = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*4 c>a*16"
+REGRESSED = {"regression.recall:c", "regression.macro_f1"}
+
+
+@pytest.fixture(autouse=True)
+def config():
+    write("tailcheck.toml", 'name = "m"\ndata.predictions = "p.csv"\n[regression]\n')
+
+
+def check(cells, **options):
+    table(cells).write_csv("p.csv")
+    return tailcheck.check(**options)
+
+
+def test_the_first_run_can_be_promoted_and_outlives_its_file(cli):
+    first = check(OLD)
+    done = cli("promote", "--reason", "launch")
+    assert (first.verdict, done.code, first.run_id in done.out) == ("invalid", 0, True)
+    result = check(FALLEN)
+    assert (found(result), result.comparison.method) == (REGRESSED, "paired by id")
+    [promotion] = tailcheck.history().promotions
+    assert (promotion.run_id, promotion.reason, bool(promotion.who)) == (first.run_id, "launch", True)
+
+
+def test_the_baseline_stays_put_while_later_runs_come_and_go(cli):
+    check(OLD, promote=True)
+    assert check(OLD.replace("c>c*16 c>a*4", "c>c*20")).passed
+    assert not check(FALLEN, promote=True)
+    refused = cli("promote")
+    assert (refused.code, "--force" in refused.text) == (2, True)
+    assert check(FALLEN).comparison.classes[0].recall_before == 0.8
+
+
+def test_a_failed_rule_can_be_forced_with_a_reason_and_rolled_back(cli):
+    first = check(OLD, promote=True)
+    check(FALLEN)
+    assert cli("promote", "--force").code == 2
+    assert cli("promote", "--force", "--reason", "accepted").code == 0
+    assert check(FALLEN).passed
+    assert cli("promote", first.run_id[-10:]).code == 0
+    assert found(check(FALLEN)) == REGRESSED
+    assert [(p.forced, p.rollback) for p in tailcheck.history().promotions] == [
+        (False, False),
+        (True, False),
+        (False, True),
+    ]
+
+
+@pytest.mark.parametrize(("cells", "overrides"), [("a>a b>", {}), (OLD, {"data.min_rows": 999})])
+def test_untrustworthy_inputs_cannot_be_forced(cells, overrides):
+    check(cells, overrides=overrides, promote=True)
+    with pytest.raises(tailcheck.InputError, match="cannot be forced"):
+        tailcheck.promote(force=True, reason="please")
+    assert tailcheck.history().baseline is None
+
+
+@pytest.mark.parametrize("change", ["overwritten", "ids swapped", "deleted"])
+def test_a_run_whose_input_has_changed_is_refused(change):
+    check(OLD)
+    rows = {"overwritten": table(FALLEN), "ids swapped": table(OLD).with_columns(pl.col("id").reverse())}.get(
+        change
+    )
+    Path("p.csv").unlink() if rows is None else rows.write_csv("p.csv")
+    with pytest.raises(tailcheck.InputError, match="has changed"):
+        tailcheck.promote()
+
+
+def test_a_fresh_copy_of_the_input_is_not_a_change():
+    run = check(OLD)
+    os.utime("p.csv", (1, 1))
+    assert tailcheck.promote().run_id == run.run_id
+
+
+def test_a_run_on_a_data_frame_is_promoted_with_that_frame():
+    run = tailcheck.check(predictions=table(OLD))
+    with pytest.raises(tailcheck.InputError, match="promote=True"):
+        tailcheck.promote(run)
+    with pytest.raises(tailcheck.InputError, match="has changed"):
+        tailcheck.promote(run, predictions=table(FALLEN))
+    tailcheck.promote(run, predictions=table(OLD))
+    assert found(check(FALLEN)) == REGRESSED
+
+
+def test_a_baseline_keeps_its_classes_when_the_numbering_changes():
+    def numbered(cells, classes):
+        return table(cells).with_columns(
+            pl.col("prediction").replace_strict({name: at for at, name in enumerate(classes)})
+        )
+
+    tailcheck.check(predictions=numbered(OLD, "abc"), overrides={"labels.classes": list("abc")}, promote=True)
+    result = tailcheck.check(predictions=numbered(OLD, "cab"), overrides={"labels.classes": list("cab")})
+    assert (result.verdict, result.comparison.change) == ("passed", 0)
+
+
+def test_a_map_is_applied_to_the_baseline_once():
+    swap = {"labels.map": {"a": "c", "c": "a"}}
+    check(OLD, overrides=swap, promote=True)
+    assert check(OLD, overrides=swap).passed
+
+
+def test_no_save_keeps_a_trial_out_of_the_store(cli):
+    table(OLD).write_csv("p.csv")
+    cli("check", "--no-prefect", "--no-save")
+    assert not Path(".tailcheck").exists()
+    assert "cannot be promoted" in cli("check", "--no-prefect", "--no-save", "--promote").text
+    assert cli("promote").code == 2
+
+
+@pytest.mark.parametrize("name", ["../outside", "..", "a/b"])
+def test_a_name_cannot_reach_outside_the_store(name, folder):
+    check(OLD, overrides={"name": name})
+    [saved] = folder.rglob("runs")
+    assert saved.parent.parent == folder / ".tailcheck"
+
+
+def test_history_names_the_night_on_which_a_class_started_to_slip(cli):
+    for night, hits in enumerate([16, 17, 16, 16, 15, 16, 17, 16, 13, 11, 9, 6], 1):
+        cells = f"a>a*100 b>b*100 c>c*{hits} c>a*{20 - hits}"
+        check(cells, date=f"2027-01-{night:02}", tags={"model": f"v{night}"}, promote=night == 1)
+    shown = cli("history", "--class", "c", "--last", "3")
+    assert (shown.code, "c recall started to slip on 2027-01-09" in shown.text, "model=v12" in shown.text) == (
+        0,
+        True,
+        True,
+    )
+    assert max(map(len, shown.out.splitlines() + cli("history").out.splitlines())) <= 80
+    record = json.loads(cli("history", "--json", "-").out)
+    assert ([trend["label"] for trend in record["trends"]], record["trends"][1]["values"][-1]) == (
+        [None, "c"],
+        0.3,
+    )
+    assert [run["verdict"] for run in record["runs"]][-2:] == ["blocked", "blocked"]
+    assert cli("history", "--class", "cc").code == 2
