@@ -10,10 +10,10 @@ from markupsafe import Markup
 
 from tailcheck.reports import grids
 from tailcheck.schemas.records import History
-from tailcheck.schemas.result import Result
+from tailcheck.schemas.result import ClassScore, Result
 from tailcheck.schemas.wording import clipped, plural, visible
 
-WIDTH, HEIGHT = 640, 380
+WIDTH, HEIGHT = 720, 380
 MOST_POINTS = 1000
 Place = Callable[[float, float], tuple[float, float]]
 Draw = Callable[[Place], Iterator[Element]]
@@ -33,6 +33,10 @@ class _Span(leather.Scale):  # type: ignore[misc]
         return round(start + (end - start) * (value - self.low) / (self.high - self.low), 1)
 
 
+# Its name, its range and its ticks.
+Axis = tuple[str, _Span, dict[float, str]]
+
+
 class _Marks(leather.Shape):  # type: ignore[misc]
     def __init__(self, draw: Draw) -> None:
         self.draw = draw
@@ -46,9 +50,7 @@ class _Marks(leather.Shape):  # type: ignore[misc]
         return group
 
 
-def _chart(
-    label: str, x: tuple[str, _Span, dict[float, str]], y: tuple[str, _Span, Sequence[float]], draw: Draw
-) -> Markup:
+def _chart(label: str, x: Axis, y: tuple[str, _Span, Sequence[float]], draw: Draw) -> Markup:
     chart = leather.Chart()
     chart.set_x_scale(x[1])
     chart.set_y_scale(y[1])
@@ -56,7 +58,7 @@ def _chart(
     chart.add_y_axis(list(y[2]), lambda value, *_: f"{value:.1f}", y[0])
     chart.add_series(leather.Series([(0, 0)]), _Marks(draw))
     svg = Element(
-        "svg", {"viewBox": f"0 14 {WIDTH} {HEIGHT - 20}", "class": "chart", "role": "img", "aria-label": label}
+        "svg", {"viewBox": f"0 14 {WIDTH} {HEIGHT - 34}", "class": "chart", "role": "img", "aria-label": label}
     )
     svg.append(chart.to_svg_group(WIDTH, HEIGHT))
     return Markup(tostring(svg, encoding="unicode"))
@@ -84,61 +86,68 @@ def _mark(kind: str, x: float, y: float, tip: str) -> Element:
     return mark
 
 
+def _across(entries: Sequence[ClassScore]) -> tuple[list[float], Axis]:
+    """Where each class goes from left to right: by its rows, or by its recall when all have much the same."""
+    supports = [entry.support for entry in entries] or [1]
+    fewest, most = min(supports), max(supports)
+    if most < 1.25 * fewest:
+        order = sorted(range(len(entries)), key=lambda at: entries[at].recall or 0)
+        ranks = {at: rank for rank, at in enumerate(order, 1)}
+        each = plural(most, "test row") if most == fewest else f"{fewest:,} to {most:,} test rows"
+        count, margin = len(supports), max(0.5, 0.03 * len(supports))
+        ticks: dict[float, str] = {rank: f"{rank:,}" for rank in (1, (count + 1) // 2, count)}
+        axis = f"classes in order of recall ({each} each)", _Span(1 - margin, count + margin), ticks
+        return [ranks[at] for at in range(len(entries))], axis
+    low, high = math.log10(fewest) - 0.15, math.log10(most) + 0.15
+    rounds = [step * 10**power for power in range(16) for step in ((1, 2, 5) if high - low < 3 else (1,))]
+    ticks = {math.log10(rows): f"{rows:,}" for rows in rounds if low <= math.log10(rows) <= high}
+    # Classes of one size would hide each other, so they fan out a little.
+    fan = (high - low) / 700 * (len(entries) > 12)
+    places = [math.log10(rows) + fan * ((at * 7) % 11 - 5) for at, rows in enumerate(supports)]
+    return places, ("test rows of the class (log scale)", _Span(low, high), ticks)
+
+
+def _names(points: Sequence[tuple[str, float, float]]) -> Iterator[Element]:
+    """Each name is raised until it is clear of the others, with a line back to its mark."""
+    taken: list[tuple[float, float, float]] = []
+    for name, x, y in sorted(points, key=lambda point: -point[1]):
+        side = -1 if x > 0.7 * WIDTH else 1
+        left, right = sorted((x, x + side * (14 + 8 * len(name))))
+        level = y - 4
+        while any(left < end and start < right and abs(level - other) < 16 for start, end, other in taken):
+            level += -16 if y > 80 else 16
+        taken.append((left, right, level))
+        if level != y - 4:
+            yield _line("whisker", [(round(x, 1), y), (round(x + 10 * side, 1), round(level - 4, 1))])
+        yield _text(name, x + 12 * side, level, anchor="start" if side > 0 else "end")
+
+
 def recall_against_support(result: Result) -> Markup:
     failing = grids.failing_classes(result)
     entries = [entry for entry in grids.worst_classes(result, MOST_POINTS) if entry.recall is not None]
-    sizes = [math.log10(entry.support) for entry in entries] or [0.0]
-    low, high = min(sizes) - 0.15, max(sizes) + 0.15
-    steps = (1, 2, 5) if high - low < 3 else (1,)
-    ticks = {
-        math.log10(s * 10**e): f"{s * 10**e:,}"
-        for e in range(16)
-        for s in steps
-        if low <= math.log10(s * 10**e) <= high
-    }
+    places, axis = _across(entries)
     floor = result.config.get("gate", {}).get("rare_recall")
 
     def draw(place: Place) -> Iterator[Element]:
         if floor is not None:
-            yield _line("floor", [place(low, floor), place(high, floor)])
-            yield _text(f"rare floor {floor:g}", place(high, floor)[0], place(high, floor)[1] + 15, anchor="end")
-        marks, names, taken = list[Element](), list[Element](), list[float]()
-        for at, (entry, size) in enumerate(zip(entries, sizes, strict=False)):
-            x, y = place(size, entry.recall or 0)
-            # Classes of one size would hide each other, so they fan out a little.
-            x += ((at * 7) % 11 - 5) * (0.8 if high - low > 0.31 else 40) * (len(entries) > 12)
-            bottom, top = (place(size, end)[1] for end in entry.recall_interval or (0, 0))
-            yield _line(
-                "whisker" if len(entries) < 200 else "whisker faint", [(round(x, 1), bottom), (round(x, 1), top)]
-            )
+            x, y = place(axis[1].high, floor)
+            yield _line("floor", [place(axis[1].low, floor), (x, y)])
+            yield _text(f"rare floor {floor:g}", x, y + 15, anchor="end")
+        marks, named = list[Element](), list[tuple[str, float, float]]()
+        for entry, across in zip(entries, places, strict=False):
+            x, y = place(across, entry.recall or 0)
+            ends = [place(across, end) for end in entry.recall_interval or ()]
+            yield _line("whisker" if len(entries) < 200 else "whisker faint", ends)
             if entry.recall_floor not in (None, floor):
-                yield _line("floor", [(x + side, place(size, entry.recall_floor or 0)[1]) for side in (-12, 12)])
+                yield _line("floor", [(x + side, place(across, entry.recall_floor or 0)[1]) for side in (-12, 12)])
             kind = "fail" if entry.label in failing else "rare" if entry.rare else "plain"
-            marks.append(
-                _mark(
-                    kind,
-                    x,
-                    y,
-                    f"{clipped(entry.label)}: recall {entry.recall:.3f}, {plural(entry.support, 'row')}",
-                )
-            )
-            if (kind == "fail" and len(names) < 3) or len(entries) <= 6:
-                while any(abs(y - other) < 15 for other in taken) and len(entries) > 6:
-                    y -= 15
-                taken.append(y)
-                right = size > (low + high) / 2
-                names.append(
-                    _text(
-                        clipped(entry.label, 28),
-                        x + (-10 if right else 10),
-                        y - 3,
-                        anchor="end" if right else "start",
-                    )
-                )
-        yield from [*reversed(marks), *names]
+            tip = f"{clipped(entry.label)}: recall {entry.recall:.3f}, {plural(entry.support, 'row')}"
+            marks.append(_mark(kind, x, y, tip))
+            if (kind == "fail" and len(named) < 3) or len(entries) <= 6:
+                named.append((clipped(entry.label, 28), x, y))
+        yield from [*reversed(marks), *_names(named)]
 
-    x_axis = "test rows of the class (log scale)", _Span(low, high), ticks or {sizes[0]: f"{10 ** sizes[0]:,.0f}"}
-    return _chart("Recall against support", x_axis, ("recall", _Span(-0.03, 1.03), _TENTHS), draw)
+    return _chart("Recall against support", axis, ("recall", _Span(-0.03, 1.03), _TENTHS), draw)
 
 
 def reliability(result: Result) -> Markup:

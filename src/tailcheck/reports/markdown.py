@@ -64,7 +64,9 @@ def verdict(result: Result) -> str:
 
 
 def render(results: Sequence[Result], history: History | None = None) -> str:
-    blocks = []
+    # With several runs, a blocked one must not hide under the tables of one that passed.
+    overview = "\n".join(f"- {MARKS[result.outcome]} {escaped(result.headline())}" for result in results)
+    blocks = [overview] if len(results) > 1 else []
     for result in results:
         parts = (grids.classes, grids.confusions, grids.slices, grids.changes) if result.scores else ()
         blocks += [verdict(result), *(table(part(result, ROWS_SHOWN)) for part in parts)]

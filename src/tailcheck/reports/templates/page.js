@@ -3,10 +3,14 @@ const valueOf = (text) => (text === "–" ? -Infinity : Number(text.replaceAll("
 
 for (const table of document.querySelectorAll("table.sortable")) {
   const body = table.tBodies[0];
-  const search = table.parentElement.previousElementSibling;
-  search.addEventListener("input", () => {
+  const count = table.parentElement.previousElementSibling;
+  const search = count.matches("output") ? count.previousElementSibling : null;
+  search?.addEventListener("input", () => {
     const wanted = search.value.toLowerCase();
-    for (const row of body.rows) row.hidden = !row.textContent.toLowerCase().includes(wanted);
+    for (const row of body.rows) {
+      row.hidden = ![...row.cells].some((cell) => cell.textContent.toLowerCase().includes(wanted));
+    }
+    count.value = `${[...body.rows].filter((row) => !row.hidden).length} of ${body.rows.length} rows`;
   });
   table.tHead.addEventListener("click", (event) => {
     const heading = event.target.closest("th");
