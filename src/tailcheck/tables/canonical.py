@@ -7,6 +7,7 @@ import polars as pl
 
 from tailcheck.schemas.config import Config
 from tailcheck.tables.readers.base import Shard, column
+from tailcheck.tables.readers.layout import THOUSANDS
 from tailcheck.tables.roles import KEY, SLICE, Binding
 
 # The prediction of a score under its threshold. The vocabulary knows which class that is.
@@ -45,14 +46,23 @@ def _trimmed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 def _number(shard: Shard, index: int) -> pl.Expr:
-    """Null for what is not a number. In a comma-separated file "1,234" could be either, so it is none."""
+    """Null for what is not a number."""
     values, dtype = column(index), shard.types[index]
     if dtype.is_numeric() or dtype == pl.Boolean:
         return values.cast(pl.Float64)
     text = values.cast(pl.String).str.strip_chars()
-    if shard.reader.writes_decimal_commas(index):
+    if "," in shard.reader.decimal_marks(index):
         text = text.str.replace(",", ".", literal=True)
     return text.cast(pl.Float64, strict=False)
+
+
+def _weight(shard: Shard, index: int) -> pl.Expr:
+    """Null too for "1.250" among decimal commas, and "1,250" among points: that mark groups thousands."""
+    number, marks = _number(shard, index), shard.reader.decimal_marks(index)
+    if len(marks) == 1:
+        return number
+    text = column(index).str.strip_chars()
+    return pl.when(~(text.str.contains(f"^{THOUSANDS}$") & text.str.contains(marks[1], literal=True))).then(number)
 
 
 def _count(shard: Shard, index: int) -> pl.Expr:
@@ -119,7 +129,7 @@ class Canonical:
         if role == "score":
             return pl.concat_arr([1 - _number(shard, index), _number(shard, index)])
         if role in ("n", "weight"):
-            return _count(shard, index) if role == "n" else _number(shard, index)
+            return _count(shard, index) if role == "n" else _weight(shard, index)
         if role == "id":
             return _trimmed(values, dtype) if role in self.as_text else values.cast(pl.Int64)
         if role == "split":

@@ -44,6 +44,12 @@ class Database:
             self._connection = self._connect()
             first = self._run(f"SELECT * FROM {self._from} LIMIT 100")
             self._header = tuple(first.keys())
+            if self._connection.dialect.name == "sqlite":
+                # SQLite renames a second `prediction` to `prediction:1`, which would hide that there are two.
+                plain = [re.sub(r":\d+$", "", name) for name in self._header]
+                self._header = tuple(
+                    p if p in self._header else n for p, n in zip(plain, self._header, strict=True)
+                )
             self.sample = self._shard(first.fetchall(), self._header)
 
     @property
@@ -85,11 +91,13 @@ class Database:
         )
 
     def _compared(self, index: int, forms: dict[str, str]) -> str:
-        name = str(self._connection.dialect.identifier_preparer.quote_identifier(self._header[index])).replace(
-            "%%", "%"
+        dialect, dtype = self._connection.dialect, self.sample.types[index]
+        name = str(dialect.identifier_preparer.quote_identifier(self._header[index])).replace("%%", "%")
+        # In SQLite, numbers in the first rows say nothing of the rest, and a collation costs them nothing.
+        is_typed = dialect.name != "sqlite" or forms is _TRIMMED
+        return (
+            name if is_typed and (dtype.is_numeric() or dtype == pl.Boolean) else forms[dialect.name].format(name)
         )
-        is_number = self.sample.types[index].is_numeric() or self.sample.types[index] == pl.Boolean
-        return name if is_number else forms[self._connection.dialect.name].format(name)
 
     def _shard(self, rows: Sequence[Sequence[Any]], header: tuple[str, ...]) -> Shard:
         frame = pl.DataFrame([python_column(f"c{i}", [row[i] for row in rows]) for i in range(len(header))])

@@ -4,15 +4,16 @@ import datetime
 import glob
 import hashlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import masked
-from tailcheck.tables.remote import file_system, is_url, reaching, with_environment
+from tailcheck.tables.remote import file_system, is_url, reaching, with_environment, without_environment
 
 DELTA_LOG = "_delta_log"
 # Past this, reading everything a second time would cost more than the check itself.
@@ -28,16 +29,26 @@ class File:
     modified: float | None
     version: str = ""
     delta: bool = False
+    # What the config says, before patterns and variables are expanded.
+    location: str = ""
 
     @property
     def name(self) -> str:
-        return shown(self.path)
+        return shown(without_environment(self.path, self.location) if is_url(self.path) else self.path)
 
-    def partition_values(self) -> dict[str, str]:
-        """What Hive-style folders such as `language=de` say about every row."""
-        pairs = (folder.partition("=") for folder in self.path.replace(os.sep, "/").split("/")[:-1])
-        values = {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}
-        return {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in values.items()}
+    def partition_values(self, is_configured: Callable[[str], bool]) -> dict[str, str]:
+        """What Hive-style folders such as `language=de` say about every row.
+
+        A folder that the location spells out, such as `runs/id=7`, is a column only if the config names it.
+        """
+        given, path = (text.replace(os.sep, "/") for text in (with_environment(self.location), self.path))
+        spelled_out = set((given if path.startswith(given) else re.split(r"[^/]*[*?[]", given)[0]).split("/"))
+        values = {}
+        for folder in path.split("/")[:-1]:
+            key, equals, value = map(unquote, folder.partition("="))
+            if key and equals and (folder not in spelled_out or is_configured(key)):
+                values[key] = value.replace("__HIVE_DEFAULT_PARTITION__", "")
+        return values
 
 
 def shown(location: str) -> str:
@@ -53,9 +64,9 @@ def find_files(location: str) -> list[File]:
     path = with_environment(location)
     if is_url(path):
         with reaching(location):
-            return _remote_files(path)
+            return [replace(file, location=location) for file in _remote_files(path)]
     try:
-        return [file for match in _matches(Path(path)) for file in _local_files(match)]
+        return [replace(file, location=location) for match in _matches(Path(path)) for file in _local_files(match)]
     except OSError as error:
         name = shown(error.filename or location)
         raise unreadable(

@@ -25,6 +25,13 @@ def with_environment(text: str) -> str:
     return _VARIABLE.sub(lambda found: os.environ[found[1]], text)
 
 
+def without_environment(text: str, configured: str) -> str:
+    """The text with the variables of `configured` put back in place of their values."""
+    for name in _VARIABLE.findall(configured):
+        text = text.replace(os.environ[name].rstrip("/") or "/", f"${{{name}}}")
+    return text
+
+
 def scrubbed(error: BaseException, configured: str) -> str:
     """A library's error on one line, without what the environment or the URL holds in secret."""
     text = str(error).strip().partition("\n")[0] or type(error).__name__

@@ -81,11 +81,12 @@ def hints_for(roles: Collection[Role], config: Config) -> Hints:
         return plain(cell) in names or any(_class_in(cell, pattern) for pattern in patterns)
 
     patterns = [str(role.column) for role in roles if role.is_pattern and role.column != "{class}"]
-    names = {plain(role.column) for role in roles if isinstance(role.column, str)}
-    names.update(*_USUAL_NAMES.values())
+    configured = {plain(role.column) for role in roles if isinstance(role.column, str)}
+    names = configured.union(*_USUAL_NAMES.values())
     needed = [role for role in roles if role.required]
     return Hints(
         is_heading,
+        is_configured=lambda name: plain(name) in configured,
         numbered=any(isinstance(role.column, int) for role in needed),
         one_column=len(needed) == 1,
         encoding=config.data.encoding,

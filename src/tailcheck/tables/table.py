@@ -80,6 +80,10 @@ class Bound:
         self.bindings: dict[tuple[str, ...], Binding] = {}
         for shard in {(shard.header, shard.types): shard for shard in self.shards}.values():
             self.bindings[shard.header] = bind(shard, roles)
+        for shard in source.shards:
+            # But the only line of a text file must be a header, or it is a row that would be lost.
+            if not shard.rows and shard.reader.can_be_untidy:
+                bind(shard, roles)
         self.binding = self.bindings[self.shards[0].header]
         self._confirm_alike()
 

@@ -41,7 +41,7 @@ class Workspace(ExitStack):
             return file.path
         if file not in self._downloads:
             copy = self.new_file(Path(file.path.partition("?")[0]).suffix)
-            with reaching(file.path):
+            with reaching(file.name):
                 system, path = file_system(file.path)
                 system.get_file(path, str(copy))
             self._downloads[file] = copy

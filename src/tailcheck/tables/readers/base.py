@@ -23,6 +23,7 @@ class Hints:
     """What the config lets a reader assume while it looks for the header."""
 
     is_heading: Callable[[str], bool]
+    is_configured: Callable[[str], bool]
     numbered: bool
     one_column: bool
     encoding: str | None = None
@@ -46,8 +47,9 @@ class Reader:
         rows = by_position(self.scan(paths), self.header)
         yield from prepare(rows.with_row_index(POSITION, 1) if numbered else rows).collect_batches(chunk_size=size)
 
-    def writes_decimal_commas(self, index: int) -> bool:
-        return False
+    def decimal_marks(self, index: int) -> str:
+        """The marks that a number written as text may use, the likelier first."""
+        return "."
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,15 @@
 """Parquet, Arrow and Delta, which carry their own types."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
 from tailcheck.tables.extras import require
-from tailcheck.tables.readers.base import Reader, Shard
+from tailcheck.tables.files import unreadable
+from tailcheck.tables.readers.base import Reader, Shard, in_memory
+
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,16 @@ class Delta(Reader):
     def scan(self, paths: list[str]) -> pl.LazyFrame:
         require("deltalake", "delta", "A Delta table")
         return pl.concat([pl.scan_delta(path) for path in paths])
+
+
+def open_arrow_stream(name: str, path: str) -> Shard:
+    content = Path(path).read_bytes()
+    # A stream whose writer died between two batches is otherwise valid.
+    if not content.endswith(_END_OF_STREAM):
+        raise unreadable(
+            name, "looks truncated: the Arrow stream has no end", "Export it again, and close the writer."
+        )
+    return in_memory(name, pl.read_ipc_stream(content))
 
 
 def open_columnar(kind: type[Reader], name: str, path: str) -> Shard:

@@ -18,7 +18,6 @@ _ALL_COLUMNS = pl.QueryOptFlags(projection_pushdown=False)
 @dataclass(frozen=True)
 class Delimited(Reader):
     layout: Layout
-    decimal_commas: bool
     # The slow reader wrote this file, and has checked every row.
     tidied: bool
     can_be_untidy = True
@@ -50,54 +49,50 @@ class Delimited(Reader):
                 raise UntidyError(paths)
             yield batch.drop("_odd", "_open")
 
-    def writes_decimal_commas(self, index: int) -> bool:
-        return self.decimal_commas
+    def decimal_marks(self, index: int) -> str:
+        return self.layout.decimal_marks[index] if index < self.layout.width else "."
 
     def _is_odd(self) -> pl.Expr:
-        """A header among the rows, or rows that a stray quote has swallowed."""
-        odd = pl.lit(False)
-        named = [index for index, name in enumerate(self.layout.header or ()) if name.strip()]
-        if named:
-            names = [spelling for index in named for spelling in (self.header[index], self.header[index].strip())]
-            odd = pl.all_horizontal(column(index).str.strip_chars_start().is_in(names) for index in named[-1:])
+        """A header among the rows, a quote after padding, or rows that a stray quote has swallowed."""
+        cells = [column(index) for index in range(self.layout.width)]
+        signs = [cell.str.starts_with(' "') for cell in cells]
         if self.layout.separator == "\t":
-            cells = (column(index).str.contains("\t", literal=True) for index in range(self.layout.width))
-            odd |= pl.any_horizontal(cells)
-        return odd
+            signs += [cell.str.contains("\t", literal=True) for cell in cells]
+        if named := {name: cell for name, cell in zip(self.header, cells, strict=True) if name.strip()}:
+            names = {case(name.strip()) for name in named for case in (str, str.lower, str.upper, str.title)}
+            # The last two columns are enough to tell a header from a class that is named like a column.
+            last = [cell.str.strip_chars(" \ufeff") for cell in named.values()][-2:]
+            differ = last[0] != last[-1] if len(last) > 1 else pl.lit(True)
+            signs.append(pl.all_horizontal(differ, *(cell.is_in(sorted(names)) for cell in last)))
+        return pl.any_horizontal(signs)
 
     def _has_even_lines(self, paths: list[str]) -> bool:
+        """Whether every row has all its separators, counting those outside quotes."""
         line = pl.col("line")
-        fields = line.str.replace_all('"[^"]*"', "").str.count_matches(self.layout.separator, literal=True) + 1
-        uneven = ((fields != self.layout.width) & (line.str.strip_chars() != "")).any()
-        scans = (pl.scan_lines(path, glob=False).slice(self.layout.skip) for path in paths)
-        return not pl.concat(scans).select(uneven).collect(engine="streaming").item()
+        quotes = line.str.count_matches('"', literal=True).cast(pl.Int64)
+        continued = (quotes.cum_sum() - quotes) % 2 == 1
+        unquoted = pl.when(continued).then('"' + line).otherwise(line).str.replace_all('"[^"]*("|$)', "")
+        separators = unquoted.str.count_matches(self.layout.separator, literal=True).cast(pl.Int64)
+        ends_row = quotes.cum_sum() % 2 == 0
+        surplus = (separators - ends_row.cast(pl.Int64) * (self.layout.width - 1)).cum_sum()
+        lines = pl.concat(pl.scan_lines(path, glob=False).slice(self.layout.skip) for path in paths)
+        uneven = lines.filter(line.str.strip_chars() != "").select((ends_row & (surplus != 0)).any())
+        return not uneven.collect(engine="streaming").item()
 
 
 def open_delimited(name: str, path: str, head: str, hints: Hints) -> Shard:
-    """Raises UntidyError where the first lines show that polars would misread the file."""
-    layout = layout_of(name, head, hints)
-    body = (
-        head.split("\n", layout.skip + (layout.header is not None))[-1]
-        if "\n" in head or not layout.header
-        else ""
-    )
-    is_padded = (
-        re.search(rf'(^|{re.escape(layout.separator)}) +"(?!")', head, re.MULTILINE) if ' "' in head else None
-    )
+    """Raises UntidyError where the first or last lines show that polars would misread the file."""
+    layout = find_layout(name, head, hints)
+    body = "".join(head.split("\n")[layout.skip + (layout.header is not None) :])
+    is_padded = ' "' in head and re.search(rf'(^|{re.escape(layout.separator)}) +"(?!")', head, re.MULTILINE)
     if is_padded or (layout.header is None and layout.skip) or _may_be_cut_off(path, head):
         raise UntidyError([path])
     return delimited_shard(name, path, layout, estimated_rows(path, head) if body.strip() else 0, tidied=False)
 
 
-def layout_of(name: str, head: str, hints: Hints) -> Layout:
-    return find_layout(head, hints, plain_text=not re.search(r"\.(csv|tsv)(\.gz)?$", name.lower()))
-
-
 def delimited_shard(name: str, path: str, layout: Layout, rows: int, *, tidied: bool) -> Shard:
     header = layout.header or ("",) * layout.width
-    return Shard(
-        name, path, Delimited(header, (pl.String(),) * layout.width, layout, layout.separator != ",", tidied), rows
-    )
+    return Shard(name, path, Delimited(header, (pl.String(),) * layout.width, layout, tidied), rows)
 
 
 def _may_be_cut_off(path: str, head: str) -> bool:
@@ -109,4 +104,4 @@ def _may_be_cut_off(path: str, head: str) -> bool:
     if not last.strip() or path.endswith(".gz"):
         return False
     values = set(re.split(r"[,;|\t\r\n]", head.removesuffix(last) + "\n" + tail.removesuffix(last)))
-    return last not in values and any(value.startswith(last) for value in values)
+    return last.endswith("\0") or (last not in values and any(value.startswith(last) for value in values))

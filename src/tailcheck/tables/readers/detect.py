@@ -9,8 +9,8 @@ import polars as pl
 
 from tailcheck.schemas.errors import TailcheckError
 from tailcheck.tables.files import File, unreadable
-from tailcheck.tables.readers.base import Hints, Shard, UntidyError, in_memory
-from tailcheck.tables.readers.columnar import Arrow, Delta, Parquet, open_columnar
+from tailcheck.tables.readers.base import Hints, Shard, UntidyError
+from tailcheck.tables.readers.columnar import Arrow, Delta, Parquet, open_arrow_stream, open_columnar
 from tailcheck.tables.readers.delimited import open_delimited
 from tailcheck.tables.readers.documents import open_json, open_untidy_json
 from tailcheck.tables.readers.text import as_utf8, guess_encoding, open_text, read_head
@@ -25,11 +25,11 @@ _FORMATS = "tailcheck reads CSV, TSV, JSON (each also gzipped), Parquet, Arrow, 
 
 def read_failure(name: str, path: str, error: BaseException) -> TailcheckError:
     if is_url(path) and isinstance(error, OSError):
-        return remote_failure(path, error)
+        return remote_failure(name, error)
     if isinstance(error, PermissionError):
         return unreadable(name, "cannot be read: permission denied", "Give this user read access to it.")
     return unreadable(
-        name, f"cannot be read whole: {scrubbed(error, '')}", "It may be truncated. Export it again."
+        name, f"cannot be read whole: {scrubbed(error, name)}", "It may be truncated. Export it again."
     )
 
 
@@ -44,7 +44,8 @@ def open_file(file: File, name: str, hints: Hints, workspace: Workspace) -> Shar
     except READ_ERRORS as error:
         raise read_failure(name, file.path, error) from None
     taken = {heading.strip().lower() for heading in shard.header}
-    constants = tuple((key, value) for key, value in file.partition_values().items() if key.lower() not in taken)
+    values = file.partition_values(hints.is_configured)
+    constants = tuple((key, value) for key, value in values.items() if key.lower() not in taken)
     return replace(shard, constants=constants, private=shard.path != file.path)
 
 
@@ -65,7 +66,7 @@ def _open_local(name: str, path: str, hints: Hints, workspace: Workspace) -> Sha
     if magic.startswith(b"ARROW1"):
         return open_columnar(Arrow, name, path)
     if magic.startswith(b"\xff\xff\xff\xff"):
-        return in_memory(name, pl.read_ipc_stream(Path(path).read_bytes()))
+        return open_arrow_stream(name, path)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return open_workbook(name, path, hints)
     if magic.startswith(b"SQLite f"):
@@ -90,7 +91,7 @@ def _open_slowly(name: str, path: str, hints: Hints, workspace: Workspace) -> Sh
     try:
         with open_text(path, encoding) as text:
             start = text.read(4096)
-        if not start.strip() or "\0" in start:
+        if not start.strip() or "\0" in start.partition("\n")[0]:
             raise unreadable(
                 name, *(("is not a table", _FORMATS) if start.strip() else ("is empty", "Export it again."))
             )

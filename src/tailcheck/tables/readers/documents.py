@@ -77,7 +77,9 @@ def _records(document: Any) -> Any:
         return document
     parts = list(document.values())
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+        names, rows = document["columns"], document["data"]
+        if all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            return [dict(zip(map(str, names), row, strict=True)) for row in rows]
     if (
         len(tables := [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)])
         == 1

@@ -2,16 +2,20 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
+from tailcheck.tables.files import unreadable
 from tailcheck.tables.readers.base import Hints
 
 SEPARATORS = ",\t;|"
 WHOLE_LINE = "\x1f"
 FIRST_ROWS = 50
+# With either mark, this is one and a quarter in some countries and 1250 in others.
+THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}"
 
 csv.field_size_limit(2**31 - 1)
 
@@ -24,6 +28,7 @@ class Layout:
     skip: int
     header: tuple[str, ...] | None
     width: int
+    decimal_marks: tuple[str, ...] = ()
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -37,12 +42,53 @@ def find_header(rows: Sequence[Sequence[str]], hints: Hints) -> tuple[int, int] 
         names = {cell.strip().lower() for cell in row if hints.is_heading(cell)}
         # One familiar word may be a class; it is a header only if what is above could not be rows.
         alone = _filled(row) > widest_above and (_filled(row) > 1 or names != {"true"})
-        if names and (len(names) > 1 or alone or (names <= {"label", "prediction"} and _filled(row) == 1)):
-            if len(names) > 1:
-                return len(names), index
-            best = best or (1, index)
         widest_above = max(widest_above, _filled(row))
+        may_be_headless = hints.numbered or (hints.one_column and _filled(row) == 1)
+        if not names or (may_be_headless and _is_a_row(rows, index, names)):
+            continue
+        if len(names) > 1:
+            return len(names), index
+        if alone or (names <= {"label", "prediction"} and _filled(row) == 1):
+            best = best or (1, index)
     return best
+
+
+def _is_a_row(rows: Sequence[Sequence[str]], at: int, names: set[str]) -> bool:
+    """Whether familiar words, such as `true` or `target`, are classes here and not a header."""
+    others = {cell.strip().lower() for row in rows[at + 1 :] if row != rows[at] for cell in row}
+    twice = len(rows[at]) > 1 and len({cell.strip().lower() for cell in rows[at]}) == 1
+    recurs = names <= others or (len(names) == 1 and rows[at] in rows[at + 1 :])
+    return twice or recurs or names == {"true"} or _has_rows_above(rows, at)
+
+
+def _has_rows_above(rows: Sequence[Sequence[str]], at: int) -> bool:
+    """A title is narrower than the header or set apart from it, and a line of group names stands alone."""
+    full = [_filled(row) >= _filled(rows[at]) for row in rows[:at]]
+    if not full or not full[-1]:
+        return False
+    below = {cell for row in rows[at + 1 :] for cell in row if cell.strip()}
+    return sum(full) > 1 or not below.isdisjoint(rows[at - 1])
+
+
+def refuse_rows_above(name: str, rows: Sequence[Sequence[str]], at: int) -> None:
+    """Sorting or shuffling a file moves its header down, and the rows above must not pass for a title."""
+    if _has_rows_above(rows, at):
+        remedy = "Move the header to the top or, if those lines are a title, put a blank line under them."
+        raise unreadable(name, f"has rows above its header, which is row {at + 1}", remedy)
+
+
+def decimal_marks(rows: Sequence[Sequence[str]], width: int, separator: str) -> tuple[str, ...]:
+    """For each column, the marks that its numbers may use, the likelier first."""
+    marks = []
+    for index in range(width):
+        cells = {row[index].strip() for row in rows if index < len(row)}
+        decimals = (
+            re.fullmatch(r"-?\d*([.,])\d+(e.\d+)?", c, re.I) for c in cells if not re.fullmatch(THOUSANDS, c)
+        )
+        seen = {found[1] for found in decimals if found}
+        commas = "," in seen or (separator == ";" and not seen)
+        marks.append(",." if commas else "." if separator == "," else ".,")
+    return tuple(marks)
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
@@ -54,7 +100,15 @@ def first_filled(rows: Sequence[Sequence[str]], width: int | None = None) -> int
     return next((at for at, row in enumerate(rows) if _filled(row) and width in (None, len(row))), 0)
 
 
-def find_layout(head: str, hints: Hints, *, plain_text: bool) -> Layout:
+def find_layout(name: str, head: str, hints: Hints) -> Layout:
+    layout = _likeliest_layout(head, hints, plain_text=not re.search(r"\.(csv|tsv)(\.gz)?$", name.lower()))
+    rows, starts = _first_rows(head, layout.separator)
+    if layout.header and layout.skip in starts:
+        refuse_rows_above(name, rows, starts.index(layout.skip))
+    return replace(layout, decimal_marks=decimal_marks(rows, layout.width, layout.separator))
+
+
+def _likeliest_layout(head: str, hints: Hints, *, plain_text: bool) -> Layout:
     """`plain_text` is for a file whose name does not promise a separator."""
     readings, headers = {}, []
     for separator in SEPARATORS:

@@ -28,7 +28,12 @@ def read_head(path: str) -> bytes:
     with open_bytes(path) as content:
         head = content.read(HEAD_BYTES)
         # Whole lines only, and two at least, however wide the table.
-        return head + content.readline(1 << 24) + content.readline(1 << 24) if b"\0" not in head else head
+        return head + content.readline(1 << 24) + content.readline(1 << 24) if not _is_wide(head) else head
+
+
+def _is_wide(head: bytes) -> bool:
+    """UTF-16 and UTF-32 have a zero byte by the end of the first line. A later one is a stray character."""
+    return b"\0" in head[: head.find(b"\n") + 2 if b"\n" in head else None]
 
 
 def as_utf8(head: bytes) -> str | None:
@@ -37,7 +42,7 @@ def as_utf8(head: bytes) -> str | None:
         text = head.decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
-    return None if "\0" in text or text.count("\r") != text.count("\r\n") else text
+    return None if _is_wide(head) or text.count("\r") != text.count("\r\n") else text
 
 
 def guess_encoding(path: str) -> str | None:
@@ -45,9 +50,9 @@ def guess_encoding(path: str) -> str | None:
     import chardet
 
     sample = read_head(path)
-    if b"\0" not in sample and not sample.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if not _is_wide(sample) and not sample.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with open_bytes(path) as content:
-            sample = b"".join(islice((line for line in content if not line.isascii()), 2000))
+            sample = b"".join(islice((line for line in content if not line.isascii()), 2000)).replace(b"\0", b"")
     return chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from tailcheck.schemas.wording import clipped, plural, quoted
 from tailcheck.tables.files import unreadable
 from tailcheck.tables.readers.base import Hints, Shard
-from tailcheck.tables.readers.delimited import delimited_shard, layout_of
-from tailcheck.tables.readers.layout import Layout
+from tailcheck.tables.readers.delimited import delimited_shard
+from tailcheck.tables.readers.layout import Layout, find_layout
 from tailcheck.tables.readers.text import HEAD_BYTES, open_text
 
 _MOST_VALUES_TO_REMEMBER = 10_000
@@ -17,7 +17,7 @@ _MOST_VALUES_TO_REMEMBER = 10_000
 
 def open_untidy(name: str, path: str, encoding: str, hints: Hints, copy: Path) -> Shard:
     with open_text(path, encoding) as text:
-        layout = layout_of(name, "".join(text.readlines(HEAD_BYTES) + text.readlines(1)), hints)
+        layout = find_layout(name, "".join(text.readlines(HEAD_BYTES) + text.readlines(1)), hints)
     # In a TSV a quote is often just a character. It is, if every line is a whole row on its own.
     literal = layout.separator == "\t" and all(
         line.count("\t") == layout.width - 1 or not line.strip() for line in _lines(path, encoding, layout)
@@ -57,6 +57,7 @@ def _checked_rows(name: str, lines: Iterable[str], layout: Layout, literal: bool
     )
     header = sorted(cell.strip().lower() for cell in layout.header or ())
     start, spare, final, endings = layout.skip + 1, None, "", set[str]()
+    repeat, classes = None, set[str]()
     try:
         for row in reader:
             row = [_unquoted(cell) for cell in row] if literal else row
@@ -66,8 +67,12 @@ def _checked_rows(name: str, lines: Iterable[str], layout: Layout, literal: bool
                 if len(row) != layout.width + spare or "".join(row[layout.width :]).strip():
                     raise _wrong_width(name, start, row, layout)
                 row = row[: layout.width]
-                if row[-1].strip().lower() in header and sorted(c.strip("\ufeff ").lower() for c in row) == header:
-                    raise unreadable(name, f"repeats its header on line {start}", _JOINED_FILES)
+                if row[-1].strip().lower() in header or row[0].strip().lower() in header:
+                    cells = sorted(cell.strip("\ufeff ").lower() for cell in row)
+                    if cells == header:
+                        repeat = repeat or start
+                    else:
+                        classes.update(set(cells) & set(header))
                 if len(endings) < _MOST_VALUES_TO_REMEMBER:
                     endings.add(final)
                 final = row[-1].strip()
@@ -78,6 +83,11 @@ def _checked_rows(name: str, lines: Iterable[str], layout: Layout, literal: bool
         raise unreadable(
             name, f"has a quote on line {start} that is not closed properly ({error})", remedy
         ) from None
+    # Where every column's name is a class too, a row may well look like the header.
+    if repeat and not classes.issuperset(header):
+        raise unreadable(name, f"repeats its header on line {repeat}", _JOINED_FILES)
+    if last_line.endswith("\0"):
+        raise unreadable(name, "looks truncated: it ends in zero bytes", "Export it again.")
     if not last_line.endswith("\n") and final not in endings and re.search(r"[^\W\d]", final):
         _refuse_if_cut_off(name, final, endings)
 

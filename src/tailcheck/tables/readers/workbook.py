@@ -10,11 +10,16 @@ from tailcheck.schemas.wording import listed, quoted
 from tailcheck.tables.extras import require
 from tailcheck.tables.files import unreadable
 from tailcheck.tables.readers.base import POSITION, Hints, InMemory, Prepare, Shard
-from tailcheck.tables.readers.layout import FIRST_ROWS, find_header, first_filled
+from tailcheck.tables.readers.layout import FIRST_ROWS, decimal_marks, find_header, first_filled, refuse_rows_above
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet(InMemory):
+    marks: tuple[str, ...]
+
+    def decimal_marks(self, index: int) -> str:
+        return self.marks[index] if index < len(self.marks) else "."
+
     def batches(self, paths: list[str], prepare: Prepare, size: int, numbered: bool) -> Iterator[pl.DataFrame]:
         yield from prepare(self.frame).collect_batches(chunk_size=size)
 
@@ -33,15 +38,19 @@ def open_workbook(name: str, path: str, hints: Hints) -> Shard:
     at = headers[title][1] if title in headers else first_filled(tops[title])
     headless = title not in headers and (hints.numbered or (hints.one_column and sheets[title].width == 1))
     header = ("",) * sheets[title].width if headless else tops[title][at]
+    if not headless:
+        refuse_rows_above(name, tops[title], at)
     cells = pl.exclude(POSITION)
     rows = sheets[title].with_row_index(POSITION, 1).slice(at + (not headless))
     rows = rows.filter(pl.any_horizontal(cells.str.strip_chars() != ""))
-    repeats = rows.filter(
-        pl.all_horizontal(pl.col(f"c{i}").fill_null("") == text for i, text in enumerate(header))
-    )
+    names = [
+        pl.col(f"c{index}").fill_null("").str.strip_chars().str.to_lowercase() for index in range(len(header))
+    ]
+    repeats = rows.filter(cell == text.strip().lower() for cell, text in zip(names, header, strict=True))
     if repeats.height:
         raise unreadable(name, f"repeats its header in row {repeats[POSITION][0]}", "Delete that row.")
-    return Shard(name, "", Sheet(header, (pl.String(),) * len(header), rows.lazy()), rows.height, private=True)
+    sheet = Sheet(header, (pl.String(),) * len(header), rows.lazy(), decimal_marks(tops[title], len(header), ","))
+    return Shard(name, "", sheet, rows.height, private=True)
 
 
 def _read_sheets(name: str, path: str, wanted: str | None) -> dict[str, pl.DataFrame]:
