@@ -32,7 +32,7 @@ def _confusions(result: Result) -> str:
 
 
 def publish_artifacts(result: Result, history: History | None) -> None:
-    """The Artifacts tab lists only keys and descriptions, so each description carries the verdict."""
+    """The Artifacts tab lists only keys and descriptions, cut short, so each starts with the verdict."""
     verdict, pages = result.verdict.upper(), {"verdict": (result.headline(), markdown.verdict(result))}
     if result.scores:
         worst = ", ".join(
@@ -41,9 +41,9 @@ def publish_artifacts(result: Result, history: History | None) -> None:
         classes = markdown.joined(
             markdown.table(grids.classes(result, ROWS_SHOWN)), markdown.table(grids.slices(result, ROWS_SHOWN))
         )
-        pages["classes"] = f"{verdict}. Scores by class; the worst are {worst}.", classes
+        pages["classes"] = f"{verdict}. Worst: {worst}.", classes
         pages["confusion"] = (
-            f"{verdict}. Which classes are taken for which.",
+            f"{verdict}. What is taken for what.",
             _confusions(result) or "No mistakes.",
         )
     if result.comparison:
@@ -53,6 +53,5 @@ def publish_artifacts(result: Result, history: History | None) -> None:
         )
     if history and history.trends and len(history.runs) > 1:
         pages["trend"] = f"{verdict}. The last {len(history.runs)} runs.", markdown.table(grids.trends(history))
-    # The UI lists the newest first.
-    for kind, (description, page) in reversed(pages.items()):
+    for kind, (description, page) in pages.items():
         create_markdown_artifact(page, f"{_key(result.name)}-{kind}", markdown.escaped(description))

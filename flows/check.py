@@ -2,7 +2,11 @@
 
 import datetime
 import logging
-from collections.abc import Callable, Mapping
+import os
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,16 +23,47 @@ from tailcheck.flows.notify import notify_of
 from tailcheck.request import Request
 from tailcheck.schemas.errors import UnavailableError, VerdictError
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import visible
+from tailcheck.schemas.wording import masked, visible
 from tailcheck.steps import Run
 from tailcheck.tables.loaded import Loaded
 
 T = TypeVar("T")
 RETRY_SECONDS = [2.0, 8.0, 20.0]
+# Set by `tailcheck serve`, whose runs are other processes and would leave its terminal silent.
+ECHO = "TAILCHECK_ECHO_VERDICTS"
 
 
 def _is_outage(task: Any, task_run: Any, state: State[Any]) -> bool:
     return isinstance(state.data, UnavailableError)
+
+
+def _with_secrets_masked(work: Callable[[], T]) -> T:
+    """Prefect logs an error with all its causes, and a library's error can quote a URL whole."""
+    try:
+        return work()
+    except Exception as error:
+        trace = "".join(traceback.format_exception(error))
+        if masked(trace) == trace:
+            raise
+        kind = UnavailableError if isinstance(error, UnavailableError) else RuntimeError
+        replacement = kind(masked(str(error)))
+        replacement.add_note(masked(trace))
+    raise replacement
+
+
+@contextmanager
+def _without_routine_lines() -> Iterator[None]:
+    """A line for each completed task would push the verdict off the first screen of the run's page."""
+    logger, thread = logging.getLogger("prefect.task_runs"), threading.get_ident()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return record.thread != thread or not str(record.msg).startswith("Finished in state Completed")
+
+    logger.addFilter(is_news)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_news)
 
 
 class _FlowRun(Run):
@@ -48,11 +83,12 @@ class _FlowRun(Run):
         values: list[T] = []
 
         def perform() -> State[Any] | None:
-            values.append(work())
+            values.append(_with_secrets_masked(work))
             return self.outcome if name == "gate" else None
 
         task = Task(perform, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, **retries)
-        state = task(return_state=True)
+        with _without_routine_lines():
+            state = task(return_state=True)
         if not values:
             state.result()
         return values[-1]
@@ -65,7 +101,7 @@ class _FlowRun(Run):
             "run_id": result.run_id,
             "date": str(result.date),
             "headline": result.headline(),
-            "tags": result.tags,
+            "tags": without_secrets(result.tags),
         }
         emit_event(
             f"tailcheck.{result.verdict}",
@@ -77,6 +113,8 @@ class _FlowRun(Run):
         # A run's page opens on its logs, and its header leaves out the state's message.
         get_run_logger().log(logging.INFO if result.passed else logging.ERROR, "%s", result.explanation(10))
         self.outcome = _state_of(result)
+        if os.environ.get(ECHO):
+            print(f"{result.created:%Y-%m-%d %H:%M} UTC {result.headline()}", flush=True)
 
 
 def _state_of(result: Result) -> State[Any]:
@@ -134,7 +172,7 @@ def _model_check(
         *context.flow_run.tags,
         "tailcheck",
         run.name,
-        *(f"{key}={value}" for key, value in (tags or {}).items()),
+        *(masked(f"{key}={value}") for key, value in (tags or {}).items()),
     }
     context.flow_run.name = visible(f"{run.name} {run.date}")
     context.client.update_flow_run(
@@ -166,4 +204,5 @@ model_check = _Discreet(
     retries=0,
     on_failure=[notify_of],
     on_crashed=[notify_of],
+    on_cancellation=[notify_of],
 )

@@ -8,16 +8,13 @@ from uuid import UUID
 
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 
 from tailcheck.flows.check import model_check
-from tailcheck.flows.server import prefect_api
+from tailcheck.flows.server import SECONDS_TO_RECORD, prefect_api, send_what_is_queued
 from tailcheck.request import Request
 from tailcheck.schemas.errors import UnavailableError, VerdictError
 from tailcheck.schemas.result import Result
 
-SECONDS_TO_RECORD = 120
 _PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promote")
 
 
@@ -49,8 +46,7 @@ def flow_runner() -> Iterator[Callable[[Request], Result]]:
 
 def _wait_until_recorded(flow_runs: list[UUID]) -> None:
     """Tasks report through events, which the server records a little later; stopping it sooner loses them."""
-    APILogWorker.drain_all(timeout=SECONDS_TO_RECORD)
-    EventsWorker.drain_all(timeout=SECONDS_TO_RECORD)
+    send_what_is_queued()
     deadline = time.monotonic() + SECONDS_TO_RECORD
     with get_client(sync_client=True) as client:
         for run_id in flow_runs:

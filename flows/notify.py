@@ -6,17 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from prefect import get_client
 from prefect.blocks.core import Block
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.logging.loggers import flow_run_logger
 from prefect.settings import get_current_settings
 
-from tailcheck.configure import DEFAULT_FILE
+from tailcheck.configure import DEFAULT_FILE, read_config
 from tailcheck.schemas.errors import VerdictError
 from tailcheck.schemas.wording import masked, visible
 
 _NOTIFY_LINE = re.compile(r"""^\W*?notify\s*=\s*["']([a-z0-9-]+/[a-z0-9-]+)["']""", re.MULTILINE)
-# `tailcheck serve` tags each deployment with its block, for the night on which the config is gone.
+# `tailcheck serve` tags each deployment with its block, for the night on which the config is gone or spoilt.
 BLOCK_TAG = "notify="
 
 
@@ -26,15 +27,18 @@ def ui_address() -> str:
 
 
 def _block_name(flow_run: FlowRun) -> str | None:
-    """Found without checking the config, because a broken config is what must be told."""
     config = flow_run.parameters.get("config") or DEFAULT_FILE
-    for settings in (flow_run.parameters.get("overrides"), config):
+    overrides = flow_run.parameters.get("overrides") or {}
+    with suppress(Exception):
+        return read_config(config, overrides).notify
+    # A broken config is just what must be told, so look for the block's name in what is left of it.
+    for settings in (overrides, config):
         if isinstance(settings, Mapping) and settings.get("notify"):
             return str(settings["notify"])
     with suppress(OSError, TypeError):
         lines = Path(config).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        found = _NOTIFY_LINE.search("\n".join(line for line in lines if not line.lstrip().startswith("#")))
-        return found[1] if found else None
+        if found := _NOTIFY_LINE.search("\n".join(line for line in lines if not line.lstrip().startswith("#"))):
+            return found[1]
     return next((tag.removeprefix(BLOCK_TAG) for tag in flow_run.tags if tag.startswith(BLOCK_TAG)), None)
 
 
@@ -44,14 +48,21 @@ def inert(text: str) -> str:
 
 
 async def notify_of(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
-    """Prefect calls this once for a run: on failure in the run's own process, or on a crash in its runner's."""
+    """Prefect calls this once for a run: in the run's own process or, if that is gone, in its runner's."""
     if not (name := _block_name(flow_run)):
         return
-    error = getattr(state.data, "result", state.data) if not isinstance(state.data, VerdictError) else state.data
+    error = state.data if isinstance(state.data, VerdictError) else getattr(state.data, "result", None)
     if isinstance(error, VerdictError):
         subject, reasons = error.result.headline(), error.result.explanation()
     else:
-        subject, reasons = visible(f"COULD NOT FINISH {flow_run.name}"), visible(masked(state.message or ""))
+        # A runner knows the run only as it was before it started, under a random name.
+        with suppress(Exception):
+            async with get_client() as client:
+                flow_run = await client.read_flow_run(flow_run.id)
+        subject, reasons = (
+            visible(f"COULD NOT FINISH {flow_run.name}"),
+            visible(masked(state.message or "It was cancelled.")),
+        )
         reasons = f"{subject}\n{reasons}"
     # A custom webhook carries the text as JSON data, for a program that must get it unchanged.
     safe = str if name.startswith("custom-webhook/") else inert

@@ -10,17 +10,21 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 
 import httpx
 from filelock import FileLock
 from prefect import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
 
 from tailcheck.schemas.errors import UnavailableError
 from tailcheck.schemas.wording import masked
 
-SECONDS_TO_ANSWER = 5
+SECONDS_TO_ANSWER = 4
 SECONDS_TO_START = 600
+SECONDS_TO_RECORD = 120
 # The server ends when its standard input closes, so not even a killed tailcheck leaves it behind.
 _SERVER = """
 import sys, threading, uvicorn
@@ -40,26 +44,37 @@ def prefect_api(ui_port: int | None = None) -> Iterator[bool]:
         _confirm_reachable(url)
         yield False
         return
-    with _own_server(ui_port) as address:
+    with own_server(ui_port) as address:
         # A temporary server has no UI; its runs show in one that is started later on the usual port.
         ui = address if ui_port else "http://127.0.0.1:4200"
         with temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: ui}):
-            yield True
+            try:
+                yield True
+            finally:
+                send_what_is_queued()
+
+
+def send_what_is_queued() -> None:
+    """Logs and events go out from background threads, which need the server to be there still."""
+    APILogWorker.drain_all(timeout=SECONDS_TO_RECORD)
+    EventsWorker.drain_all(timeout=SECONDS_TO_RECORD)
 
 
 def _confirm_reachable(url: str) -> None:
     outcome: list[Exception | None] = []
+    # Made before the clock starts, because on a busy machine that alone takes seconds.
+    client = get_client(sync_client=True)
 
     def ask() -> None:
         try:
-            with get_client(sync_client=True) as client:
+            with client:
                 client.hello()
             outcome.append(None)
         except Exception as error:
             outcome.append(error)
 
     # In a thread, because Prefect's client retries for minutes against a host that never answers.
-    asking = threading.Thread(target=ask, daemon=True)
+    asking = threading.Thread(target=copy_context().run, args=[ask], daemon=True)
     asking.start()
     asking.join(SECONDS_TO_ANSWER)
     if outcome != [None]:
@@ -78,7 +93,7 @@ def _free_port(wanted: int) -> int:
 
 
 @contextmanager
-def _own_server(ui_port: int | None) -> Iterator[str]:
+def own_server(ui_port: int | None) -> Iterator[str]:
     settings = get_current_settings()
     settings.home.mkdir(parents=True, exist_ok=True)
     logging.getLogger("tailcheck.progress").info("Starting Prefect's server (--no-prefect needs none)")
@@ -99,9 +114,8 @@ def _own_server(ui_port: int | None) -> Iterator[str]:
         try:
             if not _comes_up(server, address):
                 log.seek(0)
-                raise UnavailableError(
-                    f"Prefect's server did not start: {log.read().strip().rpartition(chr(10))[2]} --no-prefect needs none."
-                )
+                cause = log.read().strip().rpartition("\n")[2]
+                raise UnavailableError(f"Prefect's server did not start: {cause} --no-prefect needs none.")
             turn.release()
             yield address
         finally:

@@ -1,7 +1,9 @@
 """A deployment for each config, and the process that runs them on schedule."""
 
 import datetime
+import os
 import re
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +17,7 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from tailcheck.flows.check import model_check
+from tailcheck.flows.check import ECHO, model_check
 from tailcheck.flows.notify import BLOCK_TAG, ui_address
 from tailcheck.flows.server import prefect_api
 from tailcheck.request import Request, make_plan
@@ -55,10 +57,18 @@ def schedule(path: Path) -> Scheduled:
     return Scheduled(name, path, timezone, next_runs, deployment)
 
 
+def _stop_gently(*_: object) -> None:
+    """Prefect cancels the runs under way on SIGTERM, but on Ctrl+C leaves them Running. A second Ctrl+C is blunt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.raise_signal(signal.SIGTERM)
+
+
 def serve(checks: list[Scheduled], port: int, announce: Callable[[str], None]) -> None:
     """Returns when interrupted, with the schedules paused and any server of our own stopped."""
     with suppress(KeyboardInterrupt), prefect_api(ui_port=port):
         for check in checks:
             check.deployment.apply()
+        os.environ[ECHO] = "1"
+        signal.signal(signal.SIGINT, _stop_gently)
         announce(ui_address())
         prefect.serve(*(check.deployment for check in checks), print_starting_message=False)

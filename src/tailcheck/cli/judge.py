@@ -3,9 +3,11 @@
 import os
 import uuid
 from argparse import Namespace
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from rich.console import Console
 
 from tailcheck.cli.main import report
 from tailcheck.cli.options import quieten_prefect, settings_from
@@ -13,7 +15,7 @@ from tailcheck.cli.progress import showing_progress
 from tailcheck.outputs import REPORTS, Destinations, Renderings
 from tailcheck.reports import terminal
 from tailcheck.request import Request
-from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.errors import InputError, config_error
 from tailcheck.schemas.result import EXIT_CODES, Result
 from tailcheck.steps import Run
 
@@ -27,11 +29,12 @@ def command(options: Namespace) -> int:
         raise config_error("With several configs, --errors needs {name} in its path.")
     own = {kind: path for kind, path in paths.items() if kind not in shared}
     requests = [_request(options, config, own) for config in configs]
-    together, results, codes = Destinations(shared), [], []
+    to_stderr, results, codes = "-" in paths.values(), [], []
+    together = Destinations(shared)
     for run in map(Run, requests if shared else ()):
-        Destinations(shared).protect(run.request.config, run.plan, run.name)
-    with ExitStack() as cleanup:
-        runner = _runner(options, cleanup)
+        together.protect(run.request.config, run.plan, run.name)
+    with together.removed_on_error(""), ExitStack() as cleanup:
+        runner = _runner(options, requests, cleanup)
         for request in requests:
             try:
                 with showing_progress():
@@ -41,13 +44,13 @@ def command(options: Namespace) -> int:
                 results += [Run(request).unfinished(error)] if shared else []
             else:
                 codes.append(EXIT_CODES[results[-1].verdict])
-                _show(results[-1], options, to_stderr="-" in paths.values())
-    together.write(Renderings(results), "")
+                _show(results[-1], options, to_stderr=to_stderr)
+        together.write(Renderings(results), "")
     if len(results) > 1:
-        console = terminal.make_console(stderr="-" in paths.values())
-        console.print()
-        for result in results:
-            terminal.say(console, result.headline(), terminal.STYLES[result.verdict], 2)
+        with _console(to_stderr=to_stderr) as console:
+            console.print()
+            for result in results:
+                terminal.say(console, result.headline(), terminal.STYLES[result.verdict], 2)
     return max(codes)
 
 
@@ -67,27 +70,49 @@ def _request(options: Namespace, config: str, outputs: dict[str, str]) -> Reques
     )
 
 
-def _runner(options: Namespace, cleanup: ExitStack) -> Callable[[Request], Result]:
+def _runner(options: Namespace, requests: list[Request], cleanup: ExitStack) -> Callable[[Request], Result]:
     if options.command != "check" or options.no_prefect:
         return lambda request: Run(request).run()
     quieten_prefect(verbose=options.verbose)
-    with showing_progress():
-        from tailcheck.flows.launch import flow_runner
+    try:
+        with showing_progress():
+            from tailcheck.flows.launch import flow_runner
 
-        return cleanup.enter_context(flow_runner())
+            return cleanup.enter_context(flow_runner())
+    except BaseException:
+        # No run has started, so none has removed the reports that an earlier one left.
+        for run in map(Run, requests):
+            with suppress(InputError):
+                run.destinations.protect(run.request.config, run.plan, run.name)
+            cleanup.enter_context(run.destinations.removed_on_error(run.name))
+        raise
+
+
+def _on_github() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+@contextmanager
+def _console(*, to_stderr: bool) -> Iterator[Console]:
+    """GitHub's runner obeys commands in any line of output, and a label can look like one."""
+    console, token = terminal.make_console(stderr=to_stderr), uuid.uuid4().hex
+    if _on_github():
+        console.out(f"::stop-commands::{token}", highlight=False)
+    # rich exits when a reader such as `head` has had enough, which must not cost the verdict's exit code.
+    with suppress(SystemExit):
+        yield console
+    if _on_github():
+        console.out(f"::{token}::", highlight=False)
 
 
 def _show(result: Result, options: Namespace, *, to_stderr: bool) -> None:
-    console = terminal.make_console(stderr=to_stderr)
-    on_github, token = os.environ.get("GITHUB_ACTIONS") == "true", uuid.uuid4().hex
-    if on_github:
-        # The runner obeys commands in any line of output, and a label can look like one.
-        console.out(f"::stop-commands::{token}")
-    terminal.show(console, result, everything=options.all, gating=options.command == "check")
-    if on_github:
+    with _console(to_stderr=to_stderr) as console:
+        terminal.show(console, result, everything=options.all, gating=options.command == "check")
+    if _on_github():
         from tailcheck.reports import github, markdown
 
-        console.out("\n".join([f"::{token}::", *github.annotations(result)]))
+        for line in github.annotations(result):
+            console.out(line, highlight=False)
         if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
             with Path(summary).open("a", encoding="utf-8") as page:
                 page.write(markdown.render([result]) + "\n")

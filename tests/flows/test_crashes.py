@@ -1,0 +1,81 @@
+"""Whatever stops a run, its exit code is never that of a verdict."""
+
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from making import COMMAND, write
+from tailcheck.flows.check import _FlowRun
+
+TASKS = ["load", "validate", "metrics", "publish", "gate"]
+CRASHES = {
+    "error": lambda: 1 / 0,
+    "exit": lambda: sys.exit(0),
+    "interrupt": lambda: signal.raise_signal(signal.SIGINT),
+    "terminate": lambda: signal.raise_signal(signal.SIGTERM),
+}
+
+
+@pytest.fixture
+def signals_as_in_the_command():
+    before = {kind: signal.signal(kind, signal.default_int_handler) for kind in (signal.SIGINT, signal.SIGTERM)}
+    yield
+    for kind, handler in before.items():
+        signal.signal(kind, handler)
+
+
+@pytest.mark.usefixtures("signals_as_in_the_command")
+@pytest.mark.parametrize("crash", CRASHES)
+@pytest.mark.parametrize("task", TASKS)
+def test_crash_in_any_task_exits_3_and_notifies_once(api, cli, model, inbox, monkeypatch, task, crash):
+    good = model(top=inbox.setting)
+    inbox.save()
+    monkeypatch.setattr(_FlowRun, task, lambda *_: CRASHES[crash]())
+    assert cli("check", good.path).code == 3
+    assert api.runs(good.name)[0]["state_name"] == ("Failed" if crash == "error" else "Crashed")
+    assert [told["body"].startswith(f"COULD NOT FINISH {good.name}") for told in inbox.told] == [True]
+
+
+def test_interrupted_call_with_several_configs_leaves_no_earlier_report(cli, model, monkeypatch):
+    write("all.xml", "yesterday's pass")
+    monkeypatch.setattr("tailcheck.steps.Run.validate", lambda *_: sys.exit(0))
+    assert cli("check", model().path, model().path, "--no-prefect", "--junit", "all.xml").code == 3
+    assert not Path("all.xml").exists()
+
+
+def seconds_kept_from_a_core(process):
+    """By other work on a busy machine. Only Linux tells."""
+    counters = Path(f"/proc/{process.pid}/schedstat")
+    return int(counters.read_text().split()[1]) / 1e9 if counters.exists() else 0
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["refuses", "never answers"])
+def test_unreachable_api_exits_3_within_10_seconds_and_names_the_way_round(model, monkeypatch, listening):
+    write("out.xml", "yesterday's pass")
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        if listening:
+            dead.listen()
+        monkeypatch.setenv("PREFECT_API_URL", f"http://ada:hunter2@127.0.0.1:{dead.getsockname()[1]}/api")
+        start = time.monotonic()
+        command = [*COMMAND, "check", model().path, "--junit", "out.xml"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            said = process.stderr.read()
+            seconds = time.monotonic() - start - seconds_kept_from_a_core(process)
+    assert process.returncode == 3
+    assert seconds < 10
+    assert "--no-prefect" in said
+    assert not [word for word in ("Traceback", "hunter2") if word in said]
+    assert not Path("out.xml").exists()
+
+
+def test_reader_that_stops_early_does_not_change_the_exit_code(model):
+    command = [*COMMAND, "check", model(0.9).path, "--no-prefect"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 1
