@@ -18,6 +18,7 @@ def duration(text: str) -> datetime.timedelta:
 
 
 def _spelled(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value  # A NumPy scalar.
     return str(value).lower() if isinstance(value, int | float) else value
 
 

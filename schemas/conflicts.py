@@ -14,6 +14,8 @@ def is_dated(location: Location | None) -> bool:
 def conflicts(config: Config) -> Iterator[str]:
     yield from _data_conflicts(config)
     yield from _column_conflicts(config)
+    if "max_abstain" in config.floor_keys() and not config.labels.abstain:
+        yield "gate.max_abstain needs labels.abstain = true: without it nothing counts as an abstention."
     if config.rare.classes is not None and config.rare.below_share is not None:
         yield "rare.classes and rare.below_share both say which classes are rare. Keep one."
     if config.split.train.strip().lower() == config.split.test.strip().lower():

@@ -106,3 +106,12 @@ def test_metrics_have_one_key_for_each_class_however_it_is_spelled():
         1,
         1,
     )
+
+
+def test_probability_columns_named_after_the_classes_go_by_name():
+    probabilities = pd.DataFrame({"b": [0.1, 0.9], "a": [0.9, 0.1]})
+    assert tailcheck.score(["a", "b"], probabilities=probabilities, classes=["a", "b"]).scores.accuracy == 1
+
+
+def test_a_numpy_scalar_names_a_class():
+    assert tailcheck.score([0, 1, 2], [1, 1, 2], exclude=[np.int64(0)]).scores.macro.recall == 1

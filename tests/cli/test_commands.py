@@ -25,7 +25,7 @@ def test_a_small_table_shows_every_average_class_and_cell(cli, project):
     for text in (
         "account rare 20 0.500 0.300 0.15–0.52 0.375",
         "technical 3 21 56",
-        "weighted 0.772 0.785 0.772",
+        "weighted 0.773 0.785 0.772",
         "well under micro F1",
     ):
         assert text in done.text

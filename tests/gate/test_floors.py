@@ -276,3 +276,15 @@ def test_with_weights_support_stays_a_row_count():
 def test_a_combination_that_cannot_work_is_refused_by_name(rows, settings, says):
     result = tailcheck.check({"gate.accuracy": 0.1, **settings}, predictions=pl.DataFrame(rows), save=False)
     assert (found(result), says in result.explanation()) == ({"config.valid"}, True)
+
+
+def test_a_class_that_a_slice_never_predicts_misses_its_precision_floor():
+    rows = table("de>a>a*50 de>f>a*5 en>a>a*50 en>f>f*5", columns=SLICED)
+    floors = {"rare_precision": 0.8, "classes": {"a": {"precision": 0.5}}}
+    assert found(gate(rows, columns={"slices": ["language"]}, gate={"slices": {"language": floors}})) == {
+        "gate.rare_precision:f@language=de"
+    }
+
+
+def test_a_ceiling_on_abstentions_needs_them_turned_on():
+    assert found(gate("a>a*5 a>REFUSED*45 b>b", gate={"max_abstain": 0.05})) == {"config.valid"}

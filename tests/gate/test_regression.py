@@ -186,8 +186,9 @@ def with_ids(rows, lost=(), added=0):
         (range(203), 203, False, "warn", "baseline.rows"),
         ((), 300, False, "warn", "baseline.rows"),
         (range(700, 1000), 0, False, "fail", "baseline.rows"),
-        (range(700, 1000), 29, False, "fail", "baseline.rows"),
-        (range(700, 1000), 30, False, "warn", "baseline.rows"),
+        (range(850, 1150), 29, False, "fail", "baseline.rows"),
+        (range(850, 1150), 30, False, "warn", "baseline.rows"),
+        (range(700, 1000), 30, False, "fail", "baseline.rows:a"),
         (range(1, 2000), 0, False, "fail", "baseline.rows"),
     ],
 )
@@ -269,8 +270,9 @@ def test_a_retired_class_may_leave_with_its_rows(ids):
     ("baseline", "check"),
     [
         ("x>x*5 y>y*5", "baseline.classes"),
-        ("a>0*5 b>1*5", "labels.unknown"),
-        ("a>*5 b>b*5", "labels.missing"),
+        ("a>0*5 b>1*5", "baseline.classes"),
+        ("a>*5 b>b*5", "baseline.classes"),
+        ("a>a*3", "baseline.rows"),
         ("gone.csv", "baseline.present"),
     ],
 )

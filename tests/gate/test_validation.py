@@ -311,3 +311,29 @@ def test_ids_that_only_count_up_are_no_leak(first, keys, status):
     assert found(gate(rows, data={"train": "train.csv"}, split={"keys": keys}, gate=ANY), status) == {
         "split.leakage"
     }
+
+
+@pytest.mark.parametrize(
+    "flags", [[[1, 0, 0], [0, 1, 0]], [[1.0, 0.0], [0.0, 1.0]], [[True, False], [False, True]]]
+)
+def test_lists_of_flags_are_not_read_as_sets(flags):
+    assert found(gate(pl.DataFrame({"label": flags, "prediction": flags[::-1]}), gate=ANY)) == {"labels.ambiguous"}
+
+
+def test_sets_of_the_classes_0_and_1_are_sets():
+    assert (
+        gate(pl.DataFrame({"label": [[0, 1], [1]], "prediction": [[0, 1], [0]]}), gate=ANY).scores.accuracy == 0.5
+    )
+
+
+def test_a_refusal_among_class_numbers_is_one_miss():
+    assert (
+        gate("a>0*5 b>1*4 b>refused", labels={"classes": ["a", "b"], "abstain": True}, gate=ANY).scores.accuracy
+        == 0.9
+    )
+
+
+def test_training_rows_that_are_all_unlabelled_are_invalid():
+    assert found(gate(TICKETS, data={"train": training("-*50")}, labels={"unlabelled": ["-"]}, gate=ANY)) == {
+        "table.rows"
+    }

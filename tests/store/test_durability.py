@@ -14,7 +14,7 @@ from making import COMMAND, ROOT, found, table, write
 OLD = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*16 c>a*4"
 BETTER = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*20"
 STORE = Path(".tailcheck/m")
-WRITES = 5
+WRITES = 6
 
 
 @pytest.fixture
@@ -54,8 +54,10 @@ def test_a_damaged_baseline_is_named_and_no_older_one_takes_its_place(first, par
     assert tailcheck.check().passed
 
 
-def test_a_missing_snapshot_is_no_pass(first):
-    shutil.rmtree(STORE / "baselines")
+@pytest.mark.parametrize("part", ["promotions", "baselines"])
+def test_a_deleted_baseline_is_no_pass(first, part):
+    tailcheck.check(promote=True)
+    max((STORE / part).iterdir()).unlink()
     assert found(tailcheck.check()) == {"baseline.present"}
 
 

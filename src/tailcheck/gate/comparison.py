@@ -7,7 +7,7 @@ import polars as pl
 
 from tailcheck.gate.contrast import Contrast
 from tailcheck.gate.outcomes import failed, passed, warned
-from tailcheck.gate.pairing import NOTICEABLE, Match, check_classes, check_slices, match_rows
+from tailcheck.gate.pairing import NOTICEABLE, Match, check_baseline, check_classes, check_slices, match_rows
 from tailcheck.gate.regression import Rules
 from tailcheck.gate.split import mixes_differ
 from tailcheck.metrics.cells import Mask
@@ -23,8 +23,11 @@ def compare(
     test: Coded, baseline: LoadedBaseline, vocabulary: Vocabulary, config: Config
 ) -> tuple[list[Check], Comparison | None]:
     assert config.regression
+    faults = check_baseline(baseline, vocabulary, config)
+    if any(check.status == "fail" for check in faults):
+        return faults, None
     match, rules = match_rows(test, baseline, vocabulary, config.regression), Rules(config.regression, vocabulary)
-    checks = [passed("baseline.present", f"The baseline is {baseline.name}."), *match.checks]
+    checks = [passed("baseline.present", f"The baseline is {baseline.name}."), *faults, *match.checks]
     checks += check_classes(test, baseline.counts, vocabulary) + check_slices(test, baseline.counts)
     other, weighted = None if match.shared else baseline.counts, config.columns.weight is not None
     if other and weighted and not baseline.weighted:
@@ -35,6 +38,11 @@ def compare(
     before, after = (counts.support(len(vocabulary.classes)) for counts in (baseline.counts, test))
     comparable = (before > 0) & (after > 0) & ~vocabulary.excluded
     whole = Contrast(match.shared or test, other, vocabulary, comparable)
+    for at in np.flatnonzero(comparable[whole.codes] & (whole.rows[1].support > 0) & ~whole.scored).tolist():
+        message = f"{clipped(whole.names[at])}: all its rows weigh zero, so it cannot be compared."
+        checks.append(
+            failed("baseline.classes", message, "Give it weight, or exclude it.", class_=whole.names[at])
+        )
     if not whole.scored.any():
         nothing = failed(
             "baseline.classes", "No class has rows to compare in both tables.", "Check labels.exclude."

@@ -82,9 +82,9 @@ class _Judge:
     def rare(self, score: str, floor: float) -> list[Check]:
         scope, key = self.scope, f"gate.rare_{score}"
         eligible = eligible_classes(scope.vocabulary)[scope.codes]
-        if scope.name:
+        if scope.name and score != "precision":
             # A class that is only predicted in a slice has nothing there to recall.
-            eligible &= (scope.rows.predicted if score == "precision" else scope.rows.support) > 0
+            eligible &= scope.rows.support > 0
         covered = scope.rare if scope.any_rare else eligible
         checks, judged, binding = [], [], False
         for at in np.flatnonzero(eligible).tolist():
@@ -129,9 +129,7 @@ class _Judge:
     def _own(self, at: int, floors: ClassFloors) -> Iterator[Check]:
         entry = self.scope.classes[at]
         for score, floor in floors:
-            if floor is None or (
-                self.scope.name and not (entry.predicted if score == "precision" else entry.support)
-            ):
+            if floor is None or (self.scope.name and score != "precision" and not entry.support):
                 continue
             if isinstance(floor, RecallAt):
                 yield self._recall_at(at, floor)

@@ -17,6 +17,7 @@ from tailcheck.schemas.wording import plural
 from tailcheck.tables.coded import Coded
 from tailcheck.tables.counts import merged
 from tailcheck.tables.loaded import Loaded
+from tailcheck.tables.vocabulary import Vocabulary
 
 WIDE_GAP = 0.05
 
@@ -29,9 +30,11 @@ def judge(
     rare = rare_classes(loaded.train or test, vocabulary, config.rare)
     whole = Scope(test, vocabulary, rare)
     slices = [(column, Scope(counts, vocabulary, rare, name)) for column, name, counts in test.slices()]
-    checks = checks + check_floors(whole, config.gate, config) + _slice_floors(slices, config)
+    checks = checks + check_floors(whole, config.gate, config) + _slice_floors(slices, config, vocabulary)
     comparison = None
-    if loaded.baseline:
+    if loaded.baseline and not any(
+        check.status == "fail" and check.id.startswith("baseline.") for check in checks
+    ):
         from tailcheck.gate.comparison import compare  # It imports SciPy, which a bare score does not need.
 
         found, comparison = compare(test, loaded.baseline, vocabulary, config)
@@ -62,7 +65,7 @@ def judge(
     }
 
 
-def _slice_floors(slices: list[tuple[str, Scope]], config: Config) -> list[Check]:
+def _slice_floors(slices: list[tuple[str, Scope]], config: Config, vocabulary: Vocabulary) -> list[Check]:
     checks, floors = [], config.gate.slices
     for column, scope in slices:
         checks += check_floors(scope, floors[column], config) if column in floors else []
@@ -71,8 +74,8 @@ def _slice_floors(slices: list[tuple[str, Scope]], config: Config) -> list[Check
     for column, scope in slices:
         judged[column].update(name for name, rows in zip(scope.names, scope.rows.support, strict=True) if rows)
     for column, own in floors.items():
-        for name, limits in own.classes.items():
-            if slices and slices[0][1].vocabulary.name_of(name) not in judged[column]:
+        for spelling, limits in own.classes.items():
+            if (name := vocabulary.name_of(spelling)) not in judged[column]:
                 message = f"{name}: no slice of {column} has any test rows of it."
                 checks += [
                     failed(f"gate.class_{key}", message, "Add test rows.", class_=name)

@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from tailcheck.gate.outcomes import failed, passed, warned
+from tailcheck.gate.outcomes import about, failed, passed, warned
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check
 from tailcheck.schemas.rules import violations
@@ -37,10 +37,12 @@ def check_labels(loaded: Loaded, config: Config) -> list[Check]:
             if rule in broken
             else []
         )
-        checks += [explain(rows, loaded, config) for rows in by_column]
+        checks += [
+            about(rows["column"][0], explain(rows, loaded, config), "baseline.classes") for rows in by_column
+        ]
     if "distinct" in broken:
         checks.append(_ambiguous(broken["distinct"], loaded))
-    checks += _named_classes(loaded.vocabulary, config) + _classes_without_probabilities(loaded)
+    checks += _named_classes(loaded.vocabulary, config) + _classes_without_columns(loaded) + _flags_as_sets(loaded)
     return checks + [
         passed(key, text) for key, text in _PASSES.items() if all(check.id != key for check in checks)
     ]
@@ -51,11 +53,8 @@ def _spellings(vocabulary: Vocabulary, config: Config) -> pl.DataFrame:
     for column, counts in vocabulary.spellings.items():
         kept = [spelling for spelling in counts if not vocabulary.is_marker(column, spelling)]
         names = [vocabulary.names[column].get(spelling) for spelling in kept]  # type: ignore[arg-type]
-        known = vocabulary.known
-        if column.startswith("baseline") or column == "probabilities":
-            # A baseline may have retired classes and strays, as long as its predictions are classes at all.
-            is_sane = column != "baseline_prediction" or not vocabulary.used_in("baseline_label").isdisjoint(names)
-            known = set(filter(None, names)) if is_sane else set()
+        # A baseline may have classes that are gone: `baseline.classes` judges those.
+        known = vocabulary.known if column in ("label", "prediction", "train") else vocabulary.used_in(column)
         columns = {"column": [column] * len(kept), "spelling": kept, "name": names, "n": [counts[s] for s in kept]}
         flags = {
             "known": pl.col("name").is_in(list(known)),
@@ -134,6 +133,8 @@ def _unknown(rows: pl.DataFrame, loaded: Loaded, config: Config) -> Check:
     strays, known = rows["name"].to_list(), sorted(vocabulary.known)
     none_known = column in PREDICTED and len(set(strays)) == len(vocabulary.used_in(column))
     hint, is_mistake = _likely_mistake(strays, known, none_known) if column in PREDICTED else ("", False)
+    if not known:
+        return failed("table.rows", f"{loaded.table.name} has no labelled rows.", "Check labels.unlabelled.")
     message = f"{_with_counts(rows)} in {_place(rows, loaded)} {'is no known class' if rows.height == 1 else 'are no known classes'}."
     remedy = hint or f"{nearest(strays[0], known[:5000])}Correct the table, or use labels.map or labels.classes."
     can_tell = bool(vocabulary.declared) or loaded.train is not None
@@ -157,6 +158,8 @@ def _likely_mistake(strays: list[str], known: list[str], none_known: bool) -> tu
             "These look like probabilities. Name the column in columns.score, or choose the column of classes.",
             True,
         )
+    if none_known and {"true", "false"} & {name.lower() for name in (*strays, *known)}:
+        return 'If one side has true and false for 1 and 0, set labels.map = { true = "1", false = "0" }.', True
     if none_known and {share(strays, number), share(known, number)} == {0, 1}:
         return (
             "One side has class numbers and the other class names. List the names in order in labels.classes, or use labels.map.",
@@ -205,12 +208,42 @@ def _named_classes(vocabulary: Vocabulary, config: Config) -> list[Check]:
     return checks
 
 
-def _classes_without_probabilities(loaded: Loaded) -> list[Check]:
-    vocabulary = loaded.vocabulary
-    if "probabilities" not in vocabulary.names:
-        return []
-    lacking = sorted(vocabulary.used_in("label") - vocabulary.used_in("probabilities"))
-    message = f"{loaded.table.name} has no probability column for {listed([quoted(name) for name in lacking])}."
-    return (
-        [failed("table.columns", message, "Give every class a column, named as its label is.")] if lacking else []
-    )
+def _classes_without_columns(loaded: Loaded) -> list[Check]:
+    """Where there is a column for each class, one that is absent would read as a class never predicted."""
+    checks, used_in = [], loaded.vocabulary.used_in
+    for label, column in (
+        ("label", "probabilities"),
+        ("label", "prediction"),
+        ("baseline_label", "baseline_prediction"),
+    ):
+        origin = loaded.origins.get(column)
+        by_class = origin and (
+            column == "probabilities"
+            or (origin.role == "prediction" and "" not in origin.bound.binding["prediction"])
+        )
+        if origin and by_class and (lacking := sorted(used_in(label) - used_in(column))):
+            message = f"{origin.bound.source.name} has no {origin.role} column for {listed([quoted(name) for name in lacking])}."
+            checks.append(
+                about(
+                    column,
+                    failed("table.columns", message, "Give every class a column, named as its label is."),
+                    "baseline.classes",
+                )
+            )
+    return checks
+
+
+def _flags_as_sets(loaded: Loaded) -> list[Check]:
+    """Read as a set, [1, 0, 0] is the same as [0, 1, 0], and any model would be perfect."""
+    checks = []
+    for column, (shortest, longest) in loaded.set_sizes.items():
+        members = {name.lower().removesuffix(".0") for name in loaded.vocabulary.spellings[column] if name}
+        if {name.strip() for name in members} <= {"0", "1", "true", "false"} and (
+            shortest == longest == 2 or longest > 2
+        ):
+            message = (
+                f"The lists in {loaded.origins[column]} hold a 0 or 1 for each class, not the classes themselves."
+            )
+            remedy = 'List the classes, or give each a column and write columns.label = "label_{class}".'
+            checks.append(about(column, failed("labels.ambiguous", message, remedy), "baseline.classes"))
+    return checks

@@ -28,3 +28,10 @@ def failed(check: str, message: str, remedy: str = "", *, fatal: bool = True, **
 
 def from_error(error: InputError) -> Check:
     return failed(error.check, error.message, error.remedy)
+
+
+def about(column: str, check: Check, in_baseline: str) -> Check:
+    """A fault of the baseline takes a `baseline.*` id: the candidate can still be scored, and promoted by force."""
+    if not column.startswith("baseline"):
+        return check
+    return check.model_copy(update={"id": in_baseline, "message": f"The baseline: {check.message}"})

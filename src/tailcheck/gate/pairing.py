@@ -7,9 +7,9 @@ import polars as pl
 
 from tailcheck.gate.outcomes import SLACK, failed, passed, skipped, warned
 from tailcheck.metrics.cells import Mask
-from tailcheck.schemas.config import Regression
+from tailcheck.schemas.config import Config, Regression
 from tailcheck.schemas.result import Check
-from tailcheck.schemas.wording import clipped, listed, plural
+from tailcheck.schemas.wording import clipped, listed, plural, quoted
 from tailcheck.tables.coded import Coded
 from tailcheck.tables.ids import BOTH, ONLY_LEFT, ONLY_RIGHT
 from tailcheck.tables.loaded import LoadedBaseline
@@ -19,6 +19,7 @@ SHARED_TO_PAIR = 0.9
 MOST_CORRECTED = 0.05
 NOTICEABLE = 5
 _ROWS = "baseline.rows"
+_RENAME = "Use labels.map for a renamed class, and labels.exclude for a retired one."
 _KEEP_ROWS = "A model must not pass by losing its hard rows. Predict them all or, if the rows are new, set regression.paired = false."
 
 
@@ -55,7 +56,7 @@ def match_rows(test: Coded, baseline: LoadedBaseline, vocabulary: Vocabulary, ru
 
 def _rows_not_retired(counts: Coded, vocabulary: Vocabulary, column: str = "label") -> int:
     retired = (
-        0 if counts.is_multi_label else counts.support(len(vocabulary.classes), column)[vocabulary.excluded].sum()
+        0 if counts.is_multi_label else counts.support(len(vocabulary.classes), column)[vocabulary.gone].sum()
     )
     return counts.row_count - int(retired)
 
@@ -69,10 +70,11 @@ def _match_ids(pairs: Coded, vocabulary: Vocabulary) -> Match:
         # A handful of new rows must not excuse the loss of many.
         shrunk = added * 10 < lost and both > added
         remedy = _KEEP_ROWS if shrunk else "If the rows are new each time, set regression.paired = false."
-        return Match(
-            "unpaired, because the test set has changed",
-            [failed(_ROWS, f"{counts} The comparison is unpaired.{examples * shrunk}", remedy, fatal=shrunk)],
-        )
+        checks = [failed(_ROWS, f"{counts} The comparison is unpaired.{examples * shrunk}", remedy, fatal=shrunk)]
+        if both >= SHARED_TO_PAIR * (both + added):
+            # The candidate is nearly a part of the baseline: losing more rows must not escape what losing fewer fails.
+            checks += _thinned_classes(shared, gone, vocabulary)
+        return Match("unpaired, because the test set has changed", checks)
     checks = _thinned_classes(shared, gone, vocabulary)
     if lost and not added:
         checks.insert(0, failed(_ROWS, counts + examples, _KEEP_ROWS))
@@ -88,7 +90,7 @@ def _match_ids(pairs: Coded, vocabulary: Vocabulary) -> Match:
 
 def _thinned_classes(shared: Coded, gone: Coded, vocabulary: Vocabulary) -> list[Check]:
     kept, lost = (counts.support(len(vocabulary.classes), "baseline_label") for counts in (shared, gone))
-    thinned = (lost >= NOTICEABLE) & (4 * lost >= kept + lost) & ~vocabulary.excluded
+    thinned = (lost >= NOTICEABLE) & (4 * lost >= kept + lost) & ~vocabulary.gone
     return [
         failed(
             _ROWS,
@@ -119,11 +121,36 @@ def _corrections(shared: Coded, vocabulary: Vocabulary) -> list[Check]:
     return [failed(_ROWS, f"{message}{f', and on half or more of {classes_hit}' * bool(classes_hit)}.", remedy)]
 
 
+def check_baseline(baseline: LoadedBaseline, vocabulary: Vocabulary, config: Config) -> list[Check]:
+    """A broken baseline scores badly, and any candidate would beat it."""
+    counts, checks = baseline.counts, []
+    classes = int(np.count_nonzero(counts.support(len(vocabulary.classes))))
+    if not counts.row_count or (not baseline.stored and counts.row_count < config.data.min_rows):
+        message = f"The baseline has {plural(counts.row_count, 'labelled row')}, under data.min_rows = {config.data.min_rows:,}."
+        return [failed(_ROWS, message, "Check that its export is complete.")]
+    if classes == 1 and len(vocabulary.used_in("label")) > 1:
+        return [
+            failed(_ROWS, "Every row of the baseline has the same label.", "Check that its export is complete.")
+        ]
+    labels, predicted = vocabulary.used_in("baseline_label"), vocabulary.names["baseline_prediction"]
+    if labels.isdisjoint(predicted.values()):
+        remedy = "If it has class numbers, list the names in labels.classes, or use labels.map."
+        return [failed("baseline.classes", "No prediction of the baseline is one of its labels.", remedy)]
+    classes_somewhere = labels | vocabulary.known | vocabulary.retired
+    strays = {
+        s: name for s, name in predicted.items() if name not in classes_somewhere and not config.labels.abstain
+    }
+    if rows := sum(vocabulary.spellings["baseline_prediction"][spelling] for spelling in strays):
+        can_tell = bool(vocabulary.declared) or "train" in vocabulary.names
+        message = f"The baseline predicts {listed([quoted(name) for name in sorted(strays.values())])}, which is no known class, on {plural(rows, 'row')}."
+        checks.append(failed("baseline.classes", message, _RENAME, fatal=can_tell and rows >= NOTICEABLE))
+    return checks
+
+
 def check_classes(test: Coded, baseline: Coded, vocabulary: Vocabulary) -> list[Check]:
     before, after = (counts.support(len(vocabulary.classes)) * ~vocabulary.excluded for counts in (baseline, test))
-    remedy = "Use labels.map for a renamed class, and labels.exclude for a retired one."
     if not (shared := int(np.count_nonzero(before * after))):
-        return [failed("baseline.classes", "The baseline and the candidate have no class in common.", remedy)]
+        return [failed("baseline.classes", "The baseline and the candidate have no class in common.", _RENAME)]
     # Scaled by the classes that remain, so that a large class's absence cannot shrink its own expected rows.
     scale = max(
         test.row_count / baseline.row_count,
@@ -133,7 +160,7 @@ def check_classes(test: Coded, baseline: Coded, vocabulary: Vocabulary) -> list[
         failed(
             "baseline.classes",
             f"{clipped(name)}: the baseline has {plural(before[code], 'row')} and the candidate none.",
-            remedy,
+            _RENAME,
             class_=name,
         )
         for code, name in _chosen((after == 0) & (before * scale >= NOTICEABLE - SLACK), vocabulary)

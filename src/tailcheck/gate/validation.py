@@ -27,7 +27,9 @@ def validate(
     checks += check_labels(loaded, config) + check_values(loaded) + _check_kind(loaded, config)
     if any(check.id == "table.columns" and check.status == "fail" for check in checks):
         del checks[1]
-    if any(check.status == "fail" for check in checks):
+    if loaded.train and not loaded.train.row_count:
+        checks.append(failed("table.rows", "No training row has a label.", "Check labels.unlabelled."))
+    if any(check.status == "fail" and not check.id.startswith("baseline.") for check in checks):
         return checks, False
     classes = int((loaded.test.support(len(loaded.vocabulary.classes)) > 0).sum())
     checks += [_check_rows(loaded, config, classes, gating), *_check_age(loaded, config, as_of)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tailcheck.gate.outcomes import failed, passed
+from tailcheck.gate.outcomes import about, failed, passed
 from tailcheck.schemas.result import Check
 from tailcheck.schemas.rules import violations
 from tailcheck.schemas.tables import VALUES
@@ -58,20 +58,15 @@ def check_values(loaded: Loaded) -> list[Check]:
     broken = violations(VALUES, extremes.with_columns(least=pl.Series(least), most=pl.Series(most)))
     faults = {row["column"]: row for rows in broken.values() for row in rows.to_dicts()}
     for column, row in faults.items():
-        if column == "sum" and "probabilities" in faults:
+        if column.endswith("sum") and column.replace("sum", "probabilities") in faults:
             continue
         limits, origin = ranges[column], loaded.origins[column]
         where = f"{origin.bound.source.name}" if origin.role == "probabilities" else str(origin)
-        examples = ", ".join(origin.rows_where(_outside(limits, summed=column == "sum")))
+        examples = ", ".join(origin.rows_where(_outside(limits, summed=column.endswith("sum"))))
         fault = f"is missing or not {'0 or 1' if limits.noun == 'indicator' else 'a plain number'} on {plural(row['missing'], 'row')}"
         fault = fault if row["missing"] else f"runs from {row['low']:g} to {row['high']:g}"
-        checks.append(
-            failed(
-                "values.valid",
-                f"The {limits.noun} {fault} in {where}{f' ({examples})' * bool(examples)}.",
-                limits.remedy,
-            )
-        )
+        message = f"The {limits.noun} {fault} in {where}{f' ({examples})' * bool(examples)}."
+        checks.append(about(column, failed("values.valid", message, limits.remedy), "baseline.rows"))
     counts = [loaded.test, *([loaded.baseline.counts] if loaded.baseline else [])]
     if not checks and any(coded.row_count and not min(coded.totals) > 0 for coded in counts):
         checks.append(

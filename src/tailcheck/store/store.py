@@ -89,11 +89,15 @@ class Store:
     def add_promotion(self, promotion: Promotion) -> None:
         # Numbered, so that order does not hang on the clocks of different machines. Ties have unique names.
         number = 1 + max((int(name[:8]) for name in self._promotion_names()), default=0)
-        name = f"promotions/{number:08}-{promotion.created:%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:8]}.json"
-        self._folder.write(name, sealed(promotion.model_dump_json().encode()))
+        name = f"{number:08}-{promotion.created:%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:8]}.json"
+        self._folder.write(f"promotions/{name}", sealed(promotion.model_dump_json().encode()))
+        # If the record were lost without a trace, the baseline before it would silently come back.
+        self._folder.write(f"witnesses/{name.removesuffix('.json')}", b"promoted")
 
     def _promotion_names(self) -> list[str]:
-        return sorted(name for name in self._folder.sizes("promotions") if re.fullmatch(r"\d{8}-.*\.json", name))
+        witnessed = {f"{name}.json" for name in self._folder.sizes("witnesses")}
+        names = witnessed | self._folder.sizes("promotions").keys()
+        return sorted(name for name in names if re.fullmatch(r"\d{8}-[\w-]*\.json", name))
 
 
 def _sha256(path: Path) -> str:

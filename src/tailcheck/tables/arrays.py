@@ -38,7 +38,13 @@ class Arrays:
         settings: dict[str, Any] = {
             f"columns.{name}": name if len(part) == 1 else f"{name}:{{class}}" for name, part in parts.items()
         }
-        if len(parts.get("probabilities", ())) == 1:
+        if self.predictions is None and self.probabilities is None:
+            raise InputError(
+                "table.columns",
+                "sample_weight is for two sequences.",
+                'For a table, set overrides={"columns.weight": …}.',
+            )
+        if len(parts.get("probabilities", ())) == 1 and parts["label"][0].dtype != pl.List:
             positive = (
                 self.classes[-1] if self.classes else texts(parts["label"][0].drop_nulls().sort().tail(1)).first()
             )
@@ -61,7 +67,8 @@ def as_frame(table: Any) -> Frame:
     if isinstance(table, Frame):
         return table
     if _is_pandas(table, "DataFrame"):
-        table = table if table.index.names == [None] or table.index.name in table.columns else table.reset_index()
+        levels = [name for name in table.index.names if name is not None and name not in table.columns]
+        table = table.reset_index(levels) if levels else table
     elif hasattr(table, "column_names"):
         table = {name: table[name] for name in table.column_names}
     elif not isinstance(table, Mapping):
@@ -84,7 +91,9 @@ def side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
 def _as_columns(name: str, values: Any, classes: Sequence[Any] | None = None) -> list[pl.Series]:
     """One column called `name` or, for a matrix, one called `name:class` for each class."""
     if _is_pandas(values, "DataFrame") or isinstance(values, pl.DataFrame):
-        classes, values = classes or [str(heading) for heading in values.columns], values.to_numpy()
+        headings = [str(heading) for heading in values.columns]
+        # Columns that are named after the classes go by name, in whatever order.
+        classes, values = headings if not classes or set(headings) == set(classes) else classes, values.to_numpy()
     matrix = values.toarray() if hasattr(values, "toarray") else _as_matrix(name, values)
     if matrix is None or matrix.shape[1] == 1:
         return [_column(name, values if matrix is None else matrix[:, 0])]

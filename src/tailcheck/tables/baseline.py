@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import ValidationError
 
+from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.result import FORMAT, Result
 from tailcheck.tables.coded import Coded, encode
@@ -108,7 +109,8 @@ def _open_snapshot(snapshot: Snapshot, opener: Opener) -> Dataset:
     roles += [
         Role(side, side, side if side in shard.header else f"{side}:{{class}}", True) for side in BASELINE_COLUMNS
     ]
-    return Dataset(Bound(Source(snapshot.name, [shard]), roles, opener.config))
+    # A snapshot's columns are already as they should be, whatever the config says of the predictions' own.
+    return Dataset(Bound(Source(snapshot.name, [shard]), roles, Config()))
 
 
 def _read_result(location: str, opener: Opener) -> Recorded | None:

@@ -132,7 +132,7 @@ def _single_label_rows(cells: pl.DataFrame, vocabulary: Vocabulary) -> pl.DataFr
     if "prediction" in cells.columns:
         facts = {"right": label == pl.col("prediction"), "abstained": pl.col("prediction") == NO_CLASS}
     if "baseline_label" in cells.columns:
-        retired = pl.col("baseline_label").is_in(np.flatnonzero(vocabulary.excluded).tolist())
+        retired = pl.col("baseline_label").is_in(np.flatnonzero(vocabulary.gone).tolist())
         facts["baseline_right"] = label == pl.col("baseline_prediction")
         facts["relabelled"] = (label != pl.col("baseline_label")) & ~retired
     kept: list[str | pl.Expr] = [

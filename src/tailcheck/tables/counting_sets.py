@@ -30,6 +30,8 @@ def count_spellings(batch: pl.DataFrame) -> Counts:
             counts = tallied(members.to_frame("spelling"), ["spelling"])
             counts = counts.with_columns(texts(counts["spelling"]).alias("spelling"))
             if values.dtype == pl.List:
+                sizes = values.list.len().cast(pl.Int64)
+                frames[f"{side} sizes"] = sizes.to_frame().select(low=pl.first().min(), high=pl.first().max())
                 # Splitting an empty cell gives one empty member; the cell is the empty set.
                 counts = counts.filter(pl.col("spelling").str.strip_chars().ne_missing(""))
         frames[side] = counts.cast({"spelling": pl.String, "n": pl.Int64})

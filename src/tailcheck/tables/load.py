@@ -89,6 +89,7 @@ class _Load:
             baseline=baseline,
             baseline_problem=self.wanted.baseline if isinstance(self.wanted.baseline, InputError) else None,
             extremes=passes.extremes(),
+            set_sizes=passes.set_sizes,
             origins=passes.origins(),
             overlaps=overlaps,
             left_out={reason: rows for reason, rows in left_out.items() if rows},
@@ -200,12 +201,12 @@ class _Load:
     def _baseline(self, passes: Passes, pairing: Pairing | None) -> LoadedBaseline | None:
         if isinstance(self.other, Recorded):
             counts = self.other.coded(passes.vocabulary)
-            return LoadedBaseline(self.other.name, counts, self.other.result.weighted, has_rows=False)
+            return LoadedBaseline(self.other.name, counts, self.other.result.weighted, stored=True)
         if passes.baseline is None:
             return None
         side = passes.baseline
         pairs = passes.pairs(pairing) if pairing else None
         name, weighted = side.dataset.main.source.name, "weight" in side.table
         return LoadedBaseline(
-            name, passes.coded(side), weighted, not side.dataset.is_precounted, pairing, pairs, side.table
+            name, passes.coded(side), weighted, passes.stored is not None, pairing, pairs, side.table
         )

@@ -52,7 +52,8 @@ class LoadedBaseline:
     name: str
     counts: Coded
     weighted: bool
-    has_rows: bool
+    # A promoted run or a result, whose size was judged when it ran.
+    stored: bool
     pairing: Pairing | None = None
     pairs: Coded | None = None
     table: Table | None = None
@@ -65,8 +66,9 @@ class Loaded:
     train: Coded | None
     baseline: LoadedBaseline | None
     baseline_problem: InputError | None
-    # By table and role, such as "baseline_label": the extremes of numeric columns, and where columns came from.
+    # By table and role, such as "baseline_label": the extremes of numbers and of sets, and each origin.
     extremes: pl.DataFrame
+    set_sizes: dict[str, tuple[int, int]]
     origins: dict[str, Origin]
     overlaps: dict[str, Overlap]
     left_out: dict[str, int]

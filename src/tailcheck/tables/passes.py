@@ -82,6 +82,7 @@ class Passes:
         self.sides = [side for side in (test, train, baseline) if side]
         self.multi_label = test.table.is_multi_label
         self._faulty_indicators: dict[str, int] = {}
+        self.set_sizes: dict[str, tuple[int, int]] = {}
         self._refuse_mixed_kinds()
         if train:
             train.table = engine.map(
@@ -91,7 +92,10 @@ class Passes:
                 ),
             )
         if baseline:
-            unused = ["probabilities", *([] if "weight" in test.table else ["weight"])]
+            # Probabilities stay only to be checked, where the predictions come from them.
+            unused = ["probabilities"] * ("prediction" in baseline.dataset) + ["weight"] * (
+                "weight" not in test.table
+            )
             baseline.table = engine.map(baseline.table, lambda batch: batch.drop(unused, strict=False))
 
     def count(self, *, pairs_by_id: bool, compares_ids: bool) -> None:
@@ -139,7 +143,7 @@ class Passes:
             scores = next((role for role in ("probabilities", "score") if role in side.dataset), "prediction")
             roles = {name: role if role in side.dataset else scores for role, name in side.columns.items()}
             roles |= {_prefix(side) + name: name for name in ("n", "weight")}
-            roles |= dict.fromkeys(["probabilities", "sum"] if side is self.test else [], scores)
+            roles |= {_prefix(side) + name: scores for name in ("probabilities", "sum") if scores != "prediction"}
             part = "train" if side is self.train else "test"
             found |= {
                 name: Origin(side.dataset.owner(role), role, part)
@@ -168,7 +172,7 @@ class Passes:
     def _counter(self, side: Side) -> Count:
         if self.multi_label:
             return MultiLabel(self.vocabulary, side.columns)
-        if "probabilities" not in side.table:
+        if side is not self.test or "probabilities" not in side.table:
             return SingleLabel()
         main = side.dataset.main
         narrow = main.types("probabilities") | main.types("score") == {pl.Float32()}
@@ -182,6 +186,8 @@ class Passes:
         for role, name in side.columns.items():
             if f"{role} indicators" in found.frames:
                 self._faulty_indicators[name] = found[f"{role} indicators"].item()
+            if f"{role} sizes" in found.frames:
+                self.set_sizes[name] = found[f"{role} sizes"].fill_null(0).row(0)
         return {name: dict(found[role].rows()) for role, name in side.columns.items()}
 
     def _decide_vocabulary(self, spellings: dict[str, Spellings]) -> None:
@@ -190,6 +196,16 @@ class Passes:
         if "probabilities" in self.test.table:
             spellings["probabilities"] = dict.fromkeys(self.test.dataset.main.probability_classes, 0)
         self.vocabulary = Vocabulary(spellings, self.config, self.stored.label_map if self.stored else {})
+        if isinstance(self.stored, Recorded) and self.multi_label:
+            names = {name: self.vocabulary.names[column] for name, column in BASELINE_COLUMNS.items()}
+            renames = names["label"] | names["prediction"]
+            if len(set(renames.values())) < len(renames):
+                message = (
+                    f"{self.stored.name} holds multi-label counts, whose classes cannot be merged afterwards."
+                )
+                raise BaselineError(
+                    "baseline.present", message, "Use its table, or a promoted run, as the baseline."
+                )
 
     def _refuse_mixed_kinds(self) -> None:
         test, kinds = self.test.table, ("single-label", "multi-label")

@@ -73,6 +73,8 @@ class Vocabulary:
         self.classes, self.listed = [*own, *sorted(others, key=natural_order)], len(own)
         self.index = {name: code for code, name in enumerate(self.classes)}
         self.excluded = self.mask(self.retired)
+        # Rows of an excluded class still count against other classes, so only a class that has left may be missed.
+        self.gone = self.mask(self.retired - self.used_in("label"))
         self._codes = {column: self._codes_of(column) for column in spellings}
 
     def name_of(self, spelling: str) -> str:
@@ -116,10 +118,13 @@ class Vocabulary:
             marks: set[str | None] = {
                 s for s in values if s is not None and _as_whole(self._folded(clean(s))) in self._unlabelled
             }
-            self._markers[column] = marks | ({None} if "" in self._unlabelled else set())
+            self._markers[column] = marks | ({None} & values.keys() if "" in self._unlabelled else set())
             names = {s: name for s, name in names.items() if s not in marks}
         renames = self._baseline_map if column.startswith("baseline") else self._map
-        if (renames or self._declared) and all(map(_WHOLE.fullmatch, names.values())):
+        spelled = set(names.values()) if renames or self._declared else set()
+        if self._settings.abstain and column in PREDICTED and spelled.isdisjoint([*self._declared, *renames]):
+            spelled = set(filter(_WHOLE.fullmatch, spelled))
+        if spelled and all(map(_WHOLE.fullmatch, spelled)):
             numbered = {} if any(map(_WHOLE.fullmatch, self._declared)) else dict(enumerate(self._declared))
             by_number = {str(number): name for number, name in numbered.items()} | renames
             return {s: by_number.get(name, by_number.get(_as_whole(name), name)) for s, name in names.items()}

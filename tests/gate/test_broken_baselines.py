@@ -1,0 +1,86 @@
+"""A broken baseline scores badly, so any candidate would beat it."""
+
+import polars as pl
+import pytest
+
+import tailcheck
+from making import found, gate, table, write
+
+POOR = "a>a*25 a>b*25 b>b*25 b>a*25"
+
+
+@pytest.mark.parametrize("baseline", ["a>0*50 b>1*50", "a>*50 b>*50"])
+def test_a_baseline_that_only_abstains_is_refused(baseline):
+    result = gate(POOR, baseline, labels={"abstain": True})
+    assert (found(result), result.scores.accuracy) == ({"baseline.classes"}, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("strays", "classes", "status"), [(5, ["a", "b"], "fail"), (4, ["a", "b"], "warn"), (20, None, "warn")]
+)
+def test_a_baselines_stray_predictions_are_named(strays, classes, status):
+    result = gate("a>a*50 b>b*50", f"a>a*50 b>b*{50 - strays} b>b_old*{strays}", labels={"classes": classes})
+    assert found(result, status) == {"baseline.classes"}
+
+
+@pytest.mark.parametrize("damage", [{"p_b": float("nan")}, {"p_b": pl.col("p_b") * 100}, {"p_b": 0.0}])
+def test_a_baselines_probabilities_are_checked(damage):
+    rows = pl.DataFrame({"label": ["a", "b"] * 20, "p_a": [0.9, 0.2] * 20, "p_b": [0.1, 0.8] * 20})
+    result = gate(
+        rows.with_columns(p_a=1.0, p_b=0.0), rows.with_columns(**damage), columns={"probabilities": "p_{class}"}
+    )
+    assert found(result) == {"baseline.rows"}
+
+
+def test_a_baseline_that_lacks_an_indicator_column_is_refused():
+    rows = pl.DataFrame({"y_a": [1, 0], "y_b": [0, 1], "p_a": [1, 0], "p_b": [0, 0]})
+    assert found(gate(rows, rows.drop("p_b"), columns={"label": "y_{class}", "prediction": "p_{class}"})) == {
+        "baseline.classes"
+    }
+
+
+@pytest.mark.parametrize(("rows", "fails"), [(99, {"baseline.rows"}), (100, set())])
+def test_a_cut_off_baseline_table_is_refused(rows, fails):
+    assert found(gate(POOR, table(POOR).head(rows), data={"min_rows": 100})) == fails
+
+
+@pytest.mark.parametrize("ids", ["r", None])
+def test_hard_rows_of_an_excluded_class_cannot_be_dropped(ids):
+    baseline = table("a>a*50 b>b*50 O>O*200", ids=ids)
+    assert "baseline.rows" in found(gate(baseline.head(150), baseline, labels={"exclude": ["O"]}))
+
+
+def test_a_class_cannot_hide_behind_zero_weights():
+    rows = table("a>a*50 b>b*50 c>a*20").with_columns(w=(pl.col("label") != "c").cast(int))
+    assert found(gate(rows, rows.with_columns(prediction="label"), columns={"weight": "w"})) == {
+        "baseline.classes:c"
+    }
+
+
+SETS = pl.DataFrame({"label": [["a"], ["b"]] * 100, "prediction": [["a", "b"], ["b"]] * 100})
+
+
+def test_multi_label_counts_are_not_merged_after_the_fact():
+    assert found(gate(SETS, tailcheck.score(SETS), labels={"map": {"b": "a"}})) >= {"baseline.present"}
+
+
+def test_a_multi_label_result_keeps_its_false_alarms():
+    assert gate(SETS, tailcheck.score(SETS), labels={"unlabelled": [""]}).comparison.change == 0
+
+
+def test_a_promoted_table_of_sets_without_ids_stays_paired():
+    config = {
+        "data.predictions": write("p.csv", "label,prediction\na|b,a\nb,b\n"),
+        "labels.separator": "|",
+        "regression": {},
+    }
+    tailcheck.check(config, promote=True)
+    assert tailcheck.check(config).comparison.method == "paired by position"
+
+
+def test_a_baseline_that_the_config_no_longer_accepts_can_be_replaced():
+    tailcheck.check({"regression": {}, "labels.abstain": True}, predictions=table("a>a*5 b>b*4 b>"), promote=True)
+    clean = table("a>a*5 b>b*5")
+    assert found(tailcheck.check({"regression": {}}, predictions=clean)) == {"baseline.classes"}
+    tailcheck.promote(config={}, predictions=clean, force=True, reason="no more abstentions")
+    assert tailcheck.check({"regression": {}}, predictions=clean).passed
