@@ -23,6 +23,11 @@ _SOURCE_KEYS = [("data", "predictions"), ("data", "train"), ("data", "truth"), (
 _PATH_KEYS = [*_SOURCE_KEYS, ("labels", "classes"), ("store",)]
 # Keys whose values are names, so that `--set name=1.10` or `columns.id=id` is never read as a number.
 _TEXT_KEYS = {*(".".join(key) for key in _PATH_KEYS), "name", "labels.separator", "data.sheet"}
+# Unicode, and the code pages that Windows saves in. Rarer ones would only make the guess worse.
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "big5"),
+]  # fmt: skip
 
 
 def read_config(config: ConfigLike, overrides: Settings | None = None, *, named: str = "model") -> Config:
@@ -81,15 +86,20 @@ def as_recorded(config: Config) -> dict[str, Any]:
     return without_secrets(config.model_dump(mode="json", exclude_none=True))
 
 
-def _read_text(path: Path) -> str:
+def encoding_of(content: bytes) -> str | None:
+    """None for what is not text. Configs and tables share this, so that they spell a class alike."""
     import chardet
 
+    return chardet.detect(content, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+
+
+def _read_text(path: Path) -> str:
     try:
         content = path.read_bytes()
     except OSError as error:
         remedy = "`tailcheck init TABLE` writes a config." if path.suffix == ".toml" else ""
         raise config_error(f"{path} cannot be read: {error.strerror}.", remedy) from None
-    return content.decode(chardet.detect(content, prefer_superset=True)["encoding"] or "utf-8", "replace")
+    return content.decode(encoding_of(content) or "utf-8", "replace")
 
 
 def _read_file(path: Path) -> dict[str, Any]:

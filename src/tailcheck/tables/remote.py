@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,6 +13,7 @@ from tailcheck.schemas.wording import masked
 from tailcheck.tables.extras import require
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_UNCACHED = {"use_listings_cache": False, "skip_instance_cache": True}
 
 
 def is_url(location: str) -> bool:
@@ -47,16 +49,25 @@ def file_system(url: str) -> tuple[Any, str]:
     """The fsspec file system for a URL, and the path within it."""
     import fsspec
 
-    options: dict[str, Any] = {"use_listings_cache": False, "skip_instance_cache": True}
     if url.startswith(("s3://", "s3a://")):
         require("s3fs", "s3", "S3 storage")
-        options["config_kwargs"] = {"connect_timeout": 5, "retries": {"total_max_attempts": 1}}
+        settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
+        return _s3(settings, os.getpid()), url.partition("://")[2].rstrip("/")
     try:
-        system, path = fsspec.core.url_to_fs(url, **options)
+        system, path = fsspec.core.url_to_fs(url, **_UNCACHED)
     except (ImportError, ValueError) as error:
         remedy = 'A database is written as { url = "…", query = "…" }.'
         raise config_error(f"{masked(url)} cannot be opened: {error}.", remedy) from None
     return system, path
+
+
+@lru_cache(1)
+def _s3(settings: frozenset[tuple[str, str]], process: int) -> Any:
+    """A client takes longer to make than a small file to fetch, so it lasts while its arguments stay the same."""
+    import fsspec
+
+    patience = {"connect_timeout": 5, "retries": {"total_max_attempts": 1}}
+    return fsspec.filesystem("s3", config_kwargs=patience, **_UNCACHED)
 
 
 def remote_failure(configured: str, error: BaseException) -> TailcheckError:

@@ -1,5 +1,6 @@
 """Parquet, Arrow and Delta, which carry their own types."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import polars as pl
 from tailcheck.tables.extras import require
 from tailcheck.tables.files import unreadable
 from tailcheck.tables.readers.base import Reader, Shard, in_memory
+from tailcheck.tables.remote import is_url
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
@@ -30,7 +32,10 @@ class Arrow(Reader):
 class Delta(Reader):
     def scan(self, paths: list[str]) -> pl.LazyFrame:
         require("deltalake", "delta", "A Delta table")
-        return pl.concat([pl.scan_delta(path) for path in paths])
+        # Unlike the other S3 clients, deltalake needs telling twice that an endpoint is plain HTTP.
+        is_plain = os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://")
+        options = {"allow_http": "true"} if is_plain and is_url(paths[0]) else None
+        return pl.concat([pl.scan_delta(path, storage_options=options) for path in paths])
 
 
 def open_arrow_stream(name: str, path: str) -> Shard:

@@ -56,23 +56,17 @@ def find_header(rows: Sequence[Sequence[str]], hints: Hints) -> tuple[int, int] 
 def _is_a_row(rows: Sequence[Sequence[str]], at: int, names: set[str]) -> bool:
     """Whether familiar words, such as `true` or `target`, are classes here and not a header."""
     others = {cell.strip().lower() for row in rows[at + 1 :] if row != rows[at] for cell in row}
-    twice = len(rows[at]) > 1 and len({cell.strip().lower() for cell in rows[at]}) == 1
-    recurs = names <= others or (len(names) == 1 and rows[at] in rows[at + 1 :])
-    return twice or recurs or names == {"true"} or _has_rows_above(rows, at)
-
-
-def _has_rows_above(rows: Sequence[Sequence[str]], at: int) -> bool:
-    """A title is narrower than the header or set apart from it, and a line of group names stands alone."""
-    full = [_filled(row) >= _filled(rows[at]) for row in rows[:at]]
-    if not full or not full[-1]:
-        return False
-    below = {cell for row in rows[at + 1 :] for cell in row if cell.strip()}
-    return sum(full) > 1 or not below.isdisjoint(rows[at - 1])
+    twice = sum(cell.strip().lower() in names for cell in rows[at]) > 1
+    alone = len(names) == 1 and (twice or names == {"true"} or rows[at] in rows[at + 1 :])
+    return alone or names <= others or (at > 0 and _filled(rows[at - 1]) >= _filled(rows[at]))
 
 
 def refuse_rows_above(name: str, rows: Sequence[Sequence[str]], at: int) -> None:
     """Sorting or shuffling a file moves its header down, and the rows above must not pass for a title."""
-    if _has_rows_above(rows, at):
+    # A title is narrower than the header or set apart from it, and a line of group names stands alone.
+    full = [_filled(row) >= _filled(rows[at]) for row in rows[:at]]
+    below = {cell for row in rows[at + 1 :] for cell in row if cell.strip()}
+    if full and full[-1] and (sum(full) > 1 or not below.isdisjoint(rows[at - 1])):
         remedy = "Move the header to the top or, if those lines are a title, put a blank line under them."
         raise unreadable(name, f"has rows above its header, which is row {at + 1}", remedy)
 

@@ -7,15 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
+from tailcheck.configure import encoding_of
 from tailcheck.schemas.errors import config_error
 
 HEAD_BYTES = 1 << 16
 GZIP = b"\x1f\x8b"
-# Unicode, and the code pages that Windows saves in. Rarer ones would only make the guess worse.
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "big5"),
-]  # fmt: skip
 
 
 def open_bytes(path: str) -> IO[bytes]:
@@ -47,13 +43,11 @@ def as_utf8(head: bytes) -> str | None:
 
 def guess_encoding(path: str) -> str | None:
     """None for what is not text."""
-    import chardet
-
     sample = read_head(path)
     if not _is_wide(sample) and not sample.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with open_bytes(path) as content:
             sample = b"".join(islice((line for line in content if not line.isascii()), 2000)).replace(b"\0", b"")
-    return chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    return encoding_of(sample)
 
 
 def open_text(path: str, encoding: str) -> IO[str]:

@@ -1,0 +1,67 @@
+"""Tables and the store on S3, against a local server."""
+
+from pathlib import Path
+
+import pytest
+
+import tailcheck
+from making import TICKETS, findings_of, found, gate, table, write
+
+FLOOR = {"macro_f1": 0.6}
+
+
+@pytest.mark.parametrize(
+    ("name", "writer"), [("p.csv", "csv"), ("p [1].parquet", "parquet"), ("p.jsonl", "ndjson"), ("delta", "delta")]
+)
+def test_table_in_a_bucket_reads_as_it_does_on_disk(name, writer, bucket):
+    getattr(table(TICKETS), f"write_{writer}")(name)
+    result = gate(bucket.put(name), data={"max_age": "1h"}, gate=FLOOR)
+    assert result.rows == 200, result.explanation()
+    assert findings_of(result) == findings_of(gate(name, data={"max_age": "1h"}, gate=FLOOR))
+
+
+@pytest.mark.parametrize("pattern", ["out", "out/", "out/*", "out/*/*.parquet", "out/**/*.parquet"])
+def test_folder_or_glob_in_a_bucket_reads_hive_parts(pattern, bucket):
+    for (label,), part in table(TICKETS).group_by("label"):
+        part.drop("label").write_parquet(f"out/label={label}/0.parquet", mkdir=True)
+    write("out/_SUCCESS", "")
+    bucket.put("out")
+    bucket.put(write("out-old/0.csv", "label,prediction\na,a\n"))
+    result = gate(f"{bucket.url}/{pattern}", gate=FLOOR)
+    assert (result.rows, result.verdict) == (200, "passed"), result.explanation()
+
+
+@pytest.mark.parametrize("location", ["/p.csv", "/out/*.parquet", "-other/p.parquet"])
+def test_missing_object_or_bucket_is_the_fault_of_the_input(location, bucket):
+    assert found(gate(bucket.url + location, gate=FLOOR)) == {"table.readable"}
+
+
+def test_truncated_object_is_refused(bucket):
+    table(TICKETS).write_parquet("p.parquet")
+    Path("p.parquet").write_bytes(Path("p.parquet").read_bytes()[:-20])
+    assert found(gate(bucket.put("p.parquet"), gate=FLOOR)) == {"table.readable"}
+
+
+def test_variable_in_a_url_is_shown_by_its_name(bucket, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2secret")
+    bucket.put(write("hunter2secret/p.csv", "label,prediction\na,a\nb\n"))
+    result = gate(bucket.url + "/${TOKEN}/", gate=FLOOR)
+    assert "${TOKEN}/p.csv has 1 field" in result.explanation()
+    assert "hunter2secret" not in result.model_dump_json()
+
+
+def test_store_in_a_bucket_keeps_runs_and_the_baseline(bucket):
+    config = {"store": f"{bucket.url}/store", "data": {"predictions": f"{bucket.url}/p.csv"}, "regression": {}}
+    table(TICKETS).write_csv("p.csv")
+    bucket.put("p.csv")
+    first = tailcheck.check(config)
+    assert found(first) == {"baseline.present"}
+    assert tailcheck.promote(config=config).run_id == first.run_id
+
+    table(TICKETS.replace("technical>technical", "technical>billing")).write_csv("p.csv")
+    bucket.put("p.csv")
+    second = tailcheck.check(config)
+    assert (second.verdict, second.comparison.paired) == ("blocked", True)
+    history = tailcheck.history(config)
+    assert {run.run_id for run in history.runs} == {first.run_id, second.run_id}
+    assert [path.name for path in Path().iterdir()] == ["p.csv"]

@@ -1,0 +1,132 @@
+"""Tables that are not one row each with a label and a prediction under a header."""
+
+import pytest
+
+import tailcheck
+from making import TICKETS, by_class, findings_of, found, gate, table, write
+
+FLOOR = {"accuracy": 0.5}
+
+
+def with_truth(predictions, truth, **data):
+    return gate(write("p.txt", predictions), data={"truth": write("t.txt", truth), **data}, gate=FLOOR)
+
+
+def with_training(test, train, **config):
+    return gate(write("p.csv", test), data={"train": write("train.csv", train)}, gate=FLOOR, **config)
+
+
+def test_labels_kept_apart_join_by_id():
+    assert with_truth("id,prediction\n2,b\n1,a\n", "id,label\n1,a\n2,b\n").scores.accuracy == 1
+
+
+def test_integer_ids_join_the_same_ids_as_text():
+    table("a b", ids="", columns=["prediction"]).with_row_index("id", 1).write_parquet("p.parquet")
+    assert tailcheck.score("p.parquet", truth=write("t.csv", "id,label\n2,b\n1,a\n")).scores.accuracy == 1
+
+
+@pytest.mark.parametrize(
+    ("predictions", "truth", "check"),
+    [
+        ("id,prediction\n1,a\n", "id,label\n1,a\n2,b\n", "ids.matched"),
+        ("id,prediction\n1,a\n2,b\n3,b\n", "id,label\n1,a\n2,b\n", "ids.matched"),
+        ("id,prediction\n1,a\n2,b\n", "label\na\nb\n", "ids.matched"),
+        ("a\nb\nb\n", "a\nb\n", "ids.matched"),
+        ("a\n\nb\n", "a\nb\nb\n", "ids.matched"),
+        ("id,prediction\n1,a\n2,b\n2,a\n", "id,label\n1,a\n2,b\n", "ids.unique"),
+        ("id,prediction\n1,a\n2,b\n", "id,label\n1,a\n2,b\n2,a\n", "ids.unique"),
+    ],
+)
+def test_rows_that_do_not_match_one_to_one_are_refused(predictions, truth, check):
+    assert found(with_truth(predictions, truth)) == {check}
+
+
+@pytest.mark.parametrize(("needed", "failures"), [(0.5, set()), (0.6, {"ids.matched"})])
+def test_late_labels_must_reach_min_labelled(needed, failures):
+    result = with_truth(
+        "id,prediction\n1,a\n2,b\n3,a\n4,a\n", "id,label\n1,a\n2,b\n3,\n9,b\n", min_labelled=needed
+    )
+    assert found(result) == failures
+    assert failures or (result.rows, result.left_out) == (2, {"awaiting a label": 2})
+
+
+@pytest.mark.parametrize("first", ["cat", "true", "target", "label", "yes, please", "Rückgabe"])
+@pytest.mark.parametrize("header", ["", "prediction\n"])
+def test_one_label_a_line_joins_by_position(first, header):
+    truth = f'{"text" if header else "id"},label\n7,"{first}"\n8,dog\n9,dog\n'
+    result = with_truth(f"{header}{first}\ndog\n{first}\n", truth)
+    assert result.rows == 3, result.explanation()
+    assert (by_class(result)[first].recall, by_class(result)["dog"].recall) == (1, 0.5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,a,a\ny,b,a\nz,b,b\n",
+        "x\ta\ta\ny\tb\ta\nz\tb\tb\n",
+        "x,true,true\ny,false,true\nz,false,false\n",
+        "x,target,other\ny,other,other\nz,target,target\n",
+        "x,actual,actual\ny,actual,expected\nz,expected,expected\n",
+        "id,true,pred\nx,true,true\ny,false,true\nz,false,false\n",
+    ],
+)
+def test_columns_by_number_read_every_row_and_no_header(text):
+    result = tailcheck.score(write("p.txt", text), label=2, prediction=3)
+    assert (result.rows, result.scores.accuracy) == (3, pytest.approx(2 / 3))
+
+
+def test_class_numbers_take_their_names_from_a_list():
+    write("p.csv", "label,prediction\ncat,1\ndog,0\ndog,1\n")
+    result = gate("p.csv", labels={"classes": write("names.txt", "dog\ncat\n")}, gate=FLOOR)
+    assert {name: entry.recall for name, entry in by_class(result).items()} == {"cat": 1, "dog": 0.5}
+
+
+def test_table_counted_elsewhere_scores_as_its_rows_do():
+    rows = table(TICKETS, ids="")
+    rows.group_by("label", "prediction").len("count").write_csv("p.csv")
+    assert found(gate("p.csv", gate=FLOOR)) == {"table.columns"}
+    counted, whole = gate("p.csv", columns={"count": "count"}, gate=FLOOR), gate(rows, gate=FLOOR)
+    assert findings_of(counted) | {"checks": found(counted)} == findings_of(whole) | {"checks": set()}
+
+
+def test_counts_add_past_32_bits():
+    write("p.csv", "label,prediction,n\na,a,4000000000\na,a,4000000000\na,b,1000000000\nb,b,1000000000\n")
+    result = gate("p.csv", columns={"count": "n"}, gate=FLOOR)
+    assert (result.rows, result.scores.accuracy) == (10**10, 0.9)
+
+
+@pytest.mark.parametrize("count", ["-5", "2.5", "", "many", "1.000", '"1,000"'])
+def test_count_that_is_no_plain_whole_number_is_refused(count):
+    write("p.csv", f"label,prediction,n\na,a,10\na,b,5\na,b,{count}\nb,b,10\n")
+    assert found(gate("p.csv", columns={"count": "n"}, gate=FLOOR)) == {"values.valid"}
+
+
+def test_id_on_both_sides_of_the_split_is_a_leak():
+    result = with_training("id,label,prediction\nu7,a,a\nu8,b,b\n", "id,label\nu1,a\nu2,b\nu7,a\nu4,b\n")
+    assert (result.verdict, found(result)) == ("invalid", {"split.leakage"})
+    assert "u7" in result.explanation()
+
+
+def test_row_numbers_that_restart_in_each_file_only_warn():
+    result = with_training("id,label,prediction\n0,a,a\n1,b,b\n", "id,label\n0,a\n1,b\n2,a\n3,b\n")
+    assert result.verdict == "passed"
+    assert "split.leakage" in found(result, "warn")
+
+
+@pytest.mark.parametrize(("key", "example"), [("patient", "p2"), ("text", "Where is")])
+def test_group_or_text_on_both_sides_is_a_leak(key, example):
+    test = "patient,text,label,prediction\np1,Where is  my CARD?,a,a\np2,Hello,b,b\n"
+    train = "patient,text,label\np2,Goodbye,a\np3, where is my card? ,b\n"
+    result = with_training(test, train, split={"keys": [key]})
+    assert found(result) == {"split.leakage"}
+    assert example in result.explanation()
+    assert with_training(test, train, split={"keys": [key], "max_overlap": 0.5}).verdict == "passed"
+
+
+def test_leakage_key_may_be_in_the_truth_table():
+    data = {
+        "truth": write("t.csv", "id,text,label\n1,one,a\n2,two,b\n"),
+        "train": write("train.csv", "text,label\nTWO,a\nthree,b\n"),
+    }
+    result = gate(write("p.csv", "id,prediction\n1,a\n2,b\n"), data=data, split={"keys": ["text"]}, gate=FLOOR)
+    assert found(result) == {"split.leakage"}
