@@ -31,6 +31,7 @@ T = TypeVar("T")
 RETRY_SECONDS = [2.0, 8.0, 20.0]
 # Set by `tailcheck serve`, whose runs are other processes and would leave its terminal silent.
 ECHO = "TAILCHECK_ECHO_VERDICTS"
+_ROUTINE = ("Finished in state Completed", "Task run failed with state")
 
 
 def _is_outage(task: Any, task_run: Any, state: State[Any]) -> bool:
@@ -53,11 +54,11 @@ def _with_secrets_masked(work: Callable[[], T]) -> T:
 
 @contextmanager
 def _without_routine_lines() -> Iterator[None]:
-    """A line for each completed task would push the verdict off the first screen of the run's page."""
+    """Prefect's lines on tasks' states would push the verdict off the first screen of the run's page."""
     logger, thread = logging.getLogger("prefect.task_runs"), threading.get_ident()
 
     def is_news(record: logging.LogRecord) -> bool:
-        return record.thread != thread or not str(record.msg).startswith("Finished in state Completed")
+        return record.thread != thread or not record.getMessage().startswith(_ROUTINE)
 
     logger.addFilter(is_news)
     try:

@@ -65,7 +65,8 @@ def _stop_gently(*_: object) -> None:
 
 def serve(checks: list[Scheduled], port: int, announce: Callable[[str], None]) -> None:
     """Returns when interrupted, with the schedules paused and any server of our own stopped."""
-    with suppress(KeyboardInterrupt), prefect_api(ui_port=port):
+    # Prefect's runner answers a signal with SystemExit while it is starting or already stopping.
+    with suppress(KeyboardInterrupt, SystemExit), prefect_api(ui_port=port):
         for check in checks:
             check.deployment.apply()
         os.environ[ECHO] = "1"

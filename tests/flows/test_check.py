@@ -52,7 +52,7 @@ def test_blocked_model_fails_the_gate_and_the_run_with_the_cause_and_is_not_retr
     log = api.log(run)
     assert "recall 0.300 is below 0.500" in log
     assert log.splitlines()[1].startswith("BLOCKED")
-    assert "Traceback" not in log
+    assert not [noise for noise in ("Traceback", "NoneType") if noise in log]
     assert all(artifact["description"].startswith("BLOCKED") for artifact in api.artifacts(run).values())
     assert [event["event"] for event in api.events(bad.name)] == ["tailcheck.blocked"]
     [told] = inbox.told

@@ -108,18 +108,20 @@ def _across(entries: Sequence[ClassScore]) -> tuple[list[float], Axis]:
 
 
 def _names(points: Sequence[tuple[str, float, float]]) -> Iterator[Element]:
-    """Each name is raised until it is clear of the others, with a line back to its mark."""
+    """Each name is moved clear of the named marks and of the other names, with a line back to its own mark."""
     taken: list[tuple[float, float, float]] = []
-    for name, x, y in sorted(points, key=lambda point: -point[1]):
-        side = -1 if x > 0.7 * WIDTH else 1
-        left, right = sorted((x, x + side * (14 + 8 * len(name))))
-        level = y - 4
+    for name, x, y in sorted(points, key=lambda point: -point[2]):
+        side, length = -1 if x > 0.7 * WIDTH else 1, 8 * len(name)
+        near = [side * (other - x) for _, other, height in points if abs(height - y) < 24]
+        gap = 12 + max(distance for distance in near if distance < length + 12)
+        left, right = sorted((x + side * gap, x + side * (gap + length)))
+        level = y
         while any(left < end and start < right and abs(level - other) < 16 for start, end, other in taken):
-            level += -16 if y > 80 else 16
+            level += -8 if y > 80 else 8
         taken.append((left, right, level))
-        if level != y - 4:
-            yield _line("whisker", [(round(x, 1), y), (round(x + 10 * side, 1), round(level - 4, 1))])
-        yield _text(name, x + 12 * side, level, anchor="start" if side > 0 else "end")
+        if gap > 12 or level != y:
+            yield _line("whisker", [(x, y), (round(x + (gap - 2) * side, 1), round(level, 1))])
+        yield _text(name, x + gap * side, level + 4, anchor="start" if side > 0 else "end")
 
 
 def recall_against_support(result: Result) -> Markup:
