@@ -127,8 +127,10 @@ def test_file_that_is_written_during_the_read_is_refused(changed, monkeypatch):
     assert f"{Path(changed).name} changed while it was being read" in refusal("out")
 
 
+@pytest.mark.parametrize("location", ["out", "out/*/*.csv", "out/**/*.csv"])
 @pytest.mark.parametrize(("method", "denied"), [("open", "0.csv"), ("iterdir", "private")])
-def test_missing_permission_is_named(method, denied, monkeypatch):
+def test_missing_permission_is_named(location, method, denied, monkeypatch):
+    write("out/public/1.csv", HEADER + ROWS)
     write("out/private/0.csv", HEADER + ROWS)
     allowed = getattr(Path, method)
 
@@ -139,4 +141,4 @@ def test_missing_permission_is_named(method, denied, monkeypatch):
         return allowed(path, *arguments, **keywords)
 
     monkeypatch.setattr(Path, method, deny)
-    assert f"{denied} cannot be read: permission denied" in refusal("out").lower()
+    assert f"{denied} cannot be read: permission denied" in refusal(location).lower()

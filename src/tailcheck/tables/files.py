@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -96,23 +97,34 @@ def _matches(path: Path) -> list[Path]:
         return [path]
     # Only what does not exist is a pattern, so `p[1].csv` and a project in `run[2]/` are plain names.
     root = next(folder for folder in path.parents if folder.exists())
-    pattern = path.relative_to(root)
-    if not glob.has_magic(str(pattern)):
-        return []
-    os.scandir(root).close()
-    found = [Path(match) for match in glob.glob(str(pattern), root_dir=root, recursive=True)]  # noqa: PTH207
-    kept = {match for match in found if not any(_is_hidden(p) and p not in pattern.parts for p in match.parts)}
-    return sorted(root / match for match in kept if kept.isdisjoint(match.parents))
+    kept = set(_expanded(root, path.relative_to(root).parts))
+    return sorted(match for match in kept if kept.isdisjoint(match.parents))
+
+
+def _expanded(path: Path, pattern: tuple[str, ...]) -> Iterator[Path]:
+    """Unlike `glob`, this raises at a folder that cannot be read, whose rows would otherwise go missing."""
+    if not pattern:
+        yield path
+    elif path.is_dir():
+        part, rest = pattern[0], pattern[1:]
+        if not glob.has_magic(part):
+            yield from _expanded(path / part, rest) if (path / part).exists() else ()
+            return
+        yield from _expanded(path, rest) if part == "**" else ()
+        for child in path.iterdir():
+            # A pattern that starts with an underscore asks for such names.
+            if fnmatch(child.name, part) and (not _is_hidden(child.name) or _is_hidden(part)):
+                yield from _expanded(child, pattern if part == "**" else rest)
 
 
 def _local_files(path: Path) -> Iterator[File]:
     if not path.is_dir():
         status = path.stat()
         yield File(str(path), status.st_size, status.st_mtime)
-    elif (path / DELTA_LOG).is_dir():
+    elif path / DELTA_LOG in (children := sorted(path.iterdir())):
         yield _delta_table(str(path), list(_local_files(path / DELTA_LOG)))
     else:
-        for child in sorted(path.iterdir()):
+        for child in children:
             yield from () if _is_hidden(child.name) else _local_files(child)
 
 

@@ -38,7 +38,7 @@ class Delimited(Reader):
         rows = self.scan(paths)
         if numbered:
             rows = rows.with_row_index(POSITION, self.layout.skip + 1 + (self.layout.header is not None))
-        rows = rows.filter(pl.any_horizontal(column(i).str.strip_chars() != "" for i in range(self.layout.width)))
+        rows = rows.filter(pl.any_horizontal(column(i).is_not_null() for i in range(self.layout.width)))
         rows = rows.with_columns(_odd=self._is_odd(), _open=column(self.layout.width - 1).is_null())
         trusted = self.tidied
         for batch in prepare(rows).collect_batches(chunk_size=size, optimizations=_ALL_COLUMNS):
@@ -53,17 +53,19 @@ class Delimited(Reader):
         return self.layout.decimal_marks[index] if index < self.layout.width else "."
 
     def _is_odd(self) -> pl.Expr:
-        """A header among the rows, a quote after padding, or rows that a stray quote has swallowed."""
+        """A header among the rows, padding, or rows that a stray quote has swallowed. Stripping would cost more."""
         cells = [column(index) for index in range(self.layout.width)]
         signs = [cell.str.starts_with(' "') for cell in cells]
+        signs.append(pl.all_horizontal((cell < "!").fill_null(True) for cell in cells))
         if self.layout.separator == "\t":
             signs += [cell.str.contains("\t", literal=True) for cell in cells]
         if named := {name: cell for name, cell in zip(self.header, cells, strict=True) if name.strip()}:
-            names = {case(name.strip()) for name in named for case in (str, str.lower, str.upper, str.title)}
+            cased = {case(name) for name in named for case in (str, str.strip, str.lower, str.upper, str.title)}
+            names = sorted(start + name for name in cased for start in ("", " ", "\ufeff"))
             # The last two columns are enough to tell a header from a class that is named like a column.
-            last = [cell.str.strip_chars(" \ufeff") for cell in named.values()][-2:]
+            last = list(named.values())[-2:]
             differ = last[0] != last[-1] if len(last) > 1 else pl.lit(True)
-            signs.append(pl.all_horizontal(differ, *(cell.is_in(sorted(names)) for cell in last)))
+            signs.append(pl.all_horizontal(differ, *(cell.is_in(names) for cell in last)))
         return pl.any_horizontal(signs)
 
     def _has_even_lines(self, paths: list[str]) -> bool:

@@ -37,7 +37,8 @@ def open_file(file: File, name: str, hints: Hints, workspace: Workspace) -> Shar
     try:
         if file.delta:
             return _open_delta(name, file.path)
-        if is_url(file.path) and file.path.endswith(".parquet"):
+        # A web server need not serve ranges of a file, as an object store does.
+        if is_url(file.path) and file.path.endswith(".parquet") and not file.path.startswith("http"):
             shard = open_columnar(Parquet, name, file.path)
         else:
             shard = _open_local(name, workspace.local_copy(file), hints, workspace)
