@@ -1,0 +1,285 @@
+"""Times tailcheck beside its peers and prints Markdown tables: `run.py [GROUP…]`.
+
+Exits 1 if any figures disagree. A missed target is marked in its row.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from track import HERE, WORK, Lap, free_port, peer, program, race, running, table, tailcheck
+
+JSON = ("--json", "-")
+
+
+def row(work: str, ours: Lap, name: str, theirs: Lap, target: str = "", met: bool | None = None) -> None:
+    verdict = "" if met is None else f"{target}: {'met' if met else '**missed**'}"
+    print(
+        f"| {work} | {ours} | {name} | {theirs} | {theirs.seconds / ours.seconds:.2f}× | {verdict} |", flush=True
+    )
+
+
+def against(
+    work: str, command: list[str], name: str, rival: list[str], times: float = 0, **settings: str
+) -> list[Lap]:
+    ours, theirs = race(command, rival, **settings)
+    row(work, ours, name, theirs, f"{times:g}×", theirs.seconds >= times * ours.seconds if times else None)
+    return [ours, theirs]
+
+
+def memory(work: str, ours: Lap, most: float) -> None:
+    print(
+        f"| {work}: memory | {ours.mebibytes:,.0f} MiB | | | | {most:,.0f} MiB: {'met' if ours.mebibytes <= most else '**missed**'} |"
+    )
+
+
+def config(name: str, **tables: str) -> str:
+    """Every check is on: ids, labels, the split, leakage, the floors and, with a baseline, regressions."""
+    shutil.rmtree(WORK / ".tailcheck" / name, ignore_errors=True)
+    keys = [f'{"regression" if key == "baseline" else "data"}.{key} = "{path}"' for key, path in tables.items()]
+    (WORK / f"{name}.toml").write_text("\n".join([*keys, "gate = { macro_f1 = 0.5, rare_recall = 0.5 }"]))
+    return str(WORK / f"{name}.toml")
+
+
+def score() -> None:
+    small = table("rows-3000.csv")
+    against(
+        "`score`, 3,000 rows of CSV",
+        tailcheck("score", small, *JSON),
+        "pandas, scikit-learn",
+        peer("pandas_and_sklearn", small),
+        2,
+    )
+    for name, words, times in (
+        ("rows-1e7.parquet", "10M rows of Parquet", 4),
+        ("rows-1e7.csv", "10M rows of CSV", 3),
+        ("rows-5e7.parquet", "50M rows of Parquet", 10),
+    ):
+        ours, theirs = against(
+            f"`score`, {words}", tailcheck("score", table(name), *JSON), "PyCM", peer("pycm", table(name)), times
+        )
+        if times != 3:
+            memory("The same", ours, 500 if times == 4 else theirs.mebibytes / 10)
+    for rows, words in (("5e7", "50M"), ("5e8", "500M")):
+        path = table(f"rows-{rows},ids-none.parquet")
+        ours, _ = against(
+            f"`score`, {words} rows, no ids",
+            tailcheck("score", path, *JSON),
+            "polars `group_by`",
+            peer("polars_group_by", path, environment="own"),
+            0.5,
+        )
+        memory("The same", ours, 300)
+    against(
+        "`score()`, 10M integers (the call alone)",
+        peer("tailcheck_arrays", environment="own"),
+        "`classification_report`",
+        peer("classification_report"),
+        20,
+    )
+
+
+def check() -> None:
+    rows = table("rows-1e6.parquet")
+    direct = tailcheck(
+        "check", config("million", predictions=rows, train=table("rows-1e6,model-train.parquet")), *JSON
+    )
+    alone, _ = against(
+        "`check --no-prefect`, 1M rows", [*direct, "--no-prefect"], "Evidently", peer("evidently", rows), 30
+    )
+    port = free_port()
+    with running([program("own", "prefect"), "server", "start", "--host", "127.0.0.1", "--port", str(port)], port):
+        ours, empty = race(
+            direct, peer("empty_flow", environment="own"), PREFECT_API_URL=f"http://127.0.0.1:{port}/api"
+        )
+    row(
+        "`check` as a flow, 1M rows",
+        ours,
+        "five empty tasks",
+        empty,
+        "that + direct + 1.5 s",
+        ours.seconds <= empty.seconds + alone.seconds + 1.5,
+    )
+    row("The same on the temporary server", race(direct)[0], "`--no-prefect`", alone)
+
+
+def compare() -> None:
+    for name, words, times in (("rows-5e7", "50M rows", 1.5), ("rows-1e7,ids-uuid", "10M rows, UUIDs", 0.5)):
+        paths = table(f"{name},model-old.parquet"), table(f"{name}.parquet")
+        ours, theirs = against(
+            f"`compare`, {words}",
+            tailcheck("compare", *paths, *JSON),
+            "DuckDB join",
+            peer("duckdb_join", *paths),
+            times,
+        )
+        if times > 1:
+            memory("The same", ours, theirs.mebibytes / 4)
+    outputs = [
+        part for kind in ("json", "junit", "markdown", "html", "errors") for part in (f"--{kind}", f"out.{kind}")
+    ]
+    for rows, words in (("1e6", "1M"), ("1e7", "10M")):
+        paths = [
+            config(
+                f"k{k}",
+                predictions=table(f"rows-{rows},classes-{k}.parquet"),
+                baseline=table(f"rows-{rows},classes-{k},model-old.parquet"),
+            )
+            for k in (20000, 100)
+        ]
+        many, few = (tailcheck("check", "--no-prefect", path, *outputs) for path in paths)
+        against(
+            f"20,000 classes, {words} rows, baseline, every output", many, "100 classes", few, 0.333, EXITS="1"
+        )
+
+
+def shapes() -> None:
+    for name in (
+        "classes-3,labels-int.parquet",
+        "classes-20000.parquet",
+        "ids-uuid.parquet",
+        "ids-uuid.csv",
+        "files-1000.parquet",
+        "files-1000.csv",
+    ):
+        path = table(f"rows-1e7,{name}")
+        bare = peer(
+            "polars_group_by", f"{path}/*{Path(path).suffix}" if "files" in name else path, environment="own"
+        )
+        against(
+            f"`score`, 10M rows: {name.replace('-', ' ').replace('.', ', ').replace(',l', ', l')}",
+            tailcheck("score", path, *JSON),
+            "polars `group_by`",
+            bare,
+        )
+    [refused] = race(tailcheck("score", table("rows-5e7.parquet"), "--label", "id"), EXITS="2")
+    print(
+        f"| Refusing ids as labels, 50M rows | {refused} | | | | 2 GiB: {'met' if refused.mebibytes < 2048 else '**missed**'} |"
+    )
+
+
+def kinds() -> None:
+    settings = {
+        "sets": [],
+        "slices": ["columns.slices=region"],
+        "weights": ["columns.weight=weight"],
+        "probabilities": ["columns.probabilities=p_{class}"],
+    }
+    for kind, keys in settings.items():
+        for rows, words, times in (("1e6", "1M", 2), ("1e7", "10M", 5)):
+            path = table(f"rows-{rows},kind-{kind}{',classes-10' * (kind == 'probabilities')}.parquet")
+            command = tailcheck("score", path, *JSON, *(f"--set={key}" for key in keys))
+            against(
+                f"{kind.replace('sets', 'multi-label')}, {words} rows",
+                command,
+                "scikit-learn",
+                peer("sklearn_kind", path),
+                times,
+            )
+
+
+def source(name: str, place: str, **settings: str) -> None:
+    commands = [peer(side, place, environment="extras") for side in ("tailcheck_source", "bare_read")]
+    ours, theirs = race(*commands, **settings)
+    row(
+        f"{name}, {ours.figures['rows']:,.0f} rows",
+        ours,
+        "polars read",
+        theirs,
+        "0.5×",
+        2 * theirs.seconds >= ours.seconds,
+    )
+
+
+def sources() -> None:
+    sizes = {"xlsx": "2e5", "json": "2e6", "sqlite": "1e6"}
+    for suffix in ("csv", "csv.gz", "parquet", "arrow", "jsonl", "json", "xlsx", "delta", "sqlite"):
+        for rows in ("3000", sizes.get(suffix, "1e7")):
+            source(suffix, "sqlite:///" * (suffix == "sqlite") + table(f"rows-{rows}.{suffix}"))
+    port = free_port()
+    with running([program("extras", "moto_server"), "-H", "127.0.0.1", "-p", str(port)], port):
+        endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_ALLOW_HTTP": "true"}
+        for rows in ("3000", "1e7"):
+            upload = "import s3fs, sys; s = s3fs.S3FileSystem(); s.makedirs('bench', True); s.put_file(sys.argv[1], 'bench/p.parquet')"
+            race([program("extras"), "-c", upload, table(f"rows-{rows}.parquet")], **endpoint)
+            source("Parquet on S3", "s3://bench/p.parquet", **endpoint)
+    binaries, user = max(Path("/usr/lib/postgresql").glob("*/bin")), "postgres" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, user or os.geteuid())
+        subprocess.run(
+            [binaries / "initdb", "-U", "bench", folder], user=user, cwd="/", check=True, capture_output=True
+        )
+        port = free_port()
+        with running(
+            [str(binaries / "postgres"), "-D", folder, "-h", "127.0.0.1", "-p", str(port), "-k", folder],
+            port,
+            user,
+        ):
+            time.sleep(2)
+            url = f"postgresql://bench@127.0.0.1:{port}/postgres"
+            for rows in ("3000", "1e6"):
+                steps = [
+                    "drop table if exists p",
+                    "create table p (id bigint, label text, prediction text)",
+                    f"\\copy p from '{table(f'rows-{rows}.csv')}' csv header",
+                    "analyze p",
+                ]
+                subprocess.run(
+                    [binaries / "psql", url, *(f"-c{step}" for step in steps)], check=True, capture_output=True
+                )
+                source("PostgreSQL", url)
+
+
+def history() -> None:
+    paths = [config(f"runs{runs}", predictions=table("rows-1e5.parquet")) for runs in (3650, 10)]
+    for path, runs in zip(paths, (3650, 10), strict=True):
+        subprocess.run([program("own"), HERE / "fill_store.py", path, str(runs)], check=True)
+    against(
+        "`history`, 3,650 runs",
+        tailcheck("history", "--config", paths[0]),
+        "10 runs",
+        tailcheck("history", "--config", paths[1]),
+        0.5,
+    )
+    many, few = (tailcheck("check", "--no-prefect", path) for path in paths)
+    against("`check` after 3,650 runs", many, "10 runs", few, 0.95)
+
+
+def cluster() -> None:
+    paths = table("rows-5e7,model-old.parquet"), table("rows-5e7.parquet")
+    for words, arguments in (("`score`", ["score", paths[1]]), ("`compare`", ["compare", *paths])):
+        laps = []
+        for workers in (1, 2):
+            port, dask = free_port(), program("extras", "dask")
+            with ExitStack() as servers:
+                local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+                servers.enter_context(running([dask, "scheduler", "--port", str(port), *local], port))
+                for _ in range(workers):
+                    servers.enter_context(
+                        running(
+                            [dask, "worker", f"127.0.0.1:{port}", "--nthreads", "1", *local],
+                            POLARS_MAX_THREADS="1",
+                        )
+                    )
+                time.sleep(5)
+                laps += race(
+                    tailcheck(*arguments, *JSON, f"--set=cluster.address=127.0.0.1:{port}", environment="extras")
+                )
+        assert laps[0].figures == laps[1].figures
+        row(f"{words}, 50M rows, two one-core workers", laps[1], "one worker", laps[0])
+
+
+GROUPS = {group.__name__: group for group in (score, check, compare, shapes, kinds, sources, history, cluster)}
+
+if __name__ == "__main__":
+    WORK.mkdir(parents=True, exist_ok=True)
+    for name in sys.argv[1:] or GROUPS:
+        print(
+            f"\n### {name}\n\n| Work | tailcheck | Beside | Its cost | tailcheck's speed | Target |\n|---|--:|---|--:|--:|---|"
+        )
+        GROUPS[name]()
