@@ -10,5 +10,7 @@ RUN pip install --no-cache-dir --constraint /opt/tailcheck/constraints.txt "/opt
 
 RUN useradd --create-home --uid 1000 tailcheck && install --directory --owner tailcheck /checks
 USER tailcheck
+# The server unpacks its UI as it starts, by default into a folder that only root may write.
+ENV PREFECT_UI_STATIC_DIRECTORY=/home/tailcheck/ui
 WORKDIR /checks
 CMD ["prefect", "worker", "start", "--pool", "tailcheck", "--type", "process"]

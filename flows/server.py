@@ -101,11 +101,11 @@ def own_server(ui_port: int | None) -> Iterator[str]:
     with FileLock(settings.home / "tailcheck-start.lock") as turn, tempfile.TemporaryFile("w+") as log:
         port = _free_port(ui_port or 0)
         address = f"http://127.0.0.1:{port}"
-        mode = (
-            {"PREFECT_SERVER_UI_API_URL": f"{address}/api"}
-            if ui_port
-            else {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
-        )
+        mode = {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
+        if ui_port:
+            # The UI is unpacked at the start, by default among Prefect's own files, which may be read-only.
+            unpacked = settings.server.ui.static_directory or settings.home / "ui"
+            mode = {"PREFECT_SERVER_UI_API_URL": f"{address}/api", "PREFECT_UI_STATIC_DIRECTORY": str(unpacked)}
         environment = _PATIENCE | settings.to_environment_variables(exclude_unset=True) | dict(os.environ) | mode
         command = [sys.executable, "-P", "-c", _SERVER, str(port)]
         server = subprocess.Popen(

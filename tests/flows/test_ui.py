@@ -10,7 +10,9 @@ QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-
 
 
 @pytest.mark.services
-def test_run_page_opens_on_the_verdict_and_its_artifacts_show_labels_as_text(serve, launch, model, program):
+def test_run_page_opens_on_the_verdict_and_its_artifacts_show_labels_as_text(
+    serve, launch, model, program, folder
+):
     from playwright.sync_api import sync_playwright
 
     rows = pl.DataFrame({"label": LABELS * 3, "prediction": (LABELS[1:] + LABELS[:1]) * 3})
@@ -19,6 +21,7 @@ def test_run_page_opens_on_the_verdict_and_its_artifacts_show_labels_as_text(ser
     assert launch(*COMMAND, "check", bad.path, PREFECT_API_URL=api.url).wait(240) == 1
     [run], address = api.finished(bad.name), f"http://127.0.0.1:{port}/"
     api.log(run)
+    assert any((folder / "prefect/ui").rglob("index.html"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET.split())
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
