@@ -1,19 +1,45 @@
 """Ranking scores from counts of positive and negative rows in ordered bins."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
 from tailcheck.metrics.cells import Floats, Ints, ratio
+from tailcheck.metrics.ordering import sorted_with_order
 
-# Bits dropped from a bin's number, finest first. The last leaves bins under 1/2048 wide on the logit.
-COARSENESS = (0, 24, 29, 31, 33, 35, 37, 39, 41)
+# Bits dropped from a bin's number, finest first. The first keeps eight digits; the last leaves bins under 1/2048 wide on the logit.
+COARSENESS = (24, 29, 31, 33, 35, 37, 39, 41)
 
 
-def exact_bins(probability: Floats, complement: Floats) -> Ints:
-    """The bits of the odds: they sort as the probabilities do, and dropping low bits bins the logit."""
+@dataclass(frozen=True)
+class Bins:
+    """For each bin that has rows: its class, its number, and the weight of that class's own rows and of others."""
+
+    coarseness: int
+    classes: Ints
+    numbers: Ints
+    positives: Floats
+    negatives: Floats
+
+
+def binned(probabilities: Floats, complements: Floats, label: Ints, weights: Floats, most_bins: int) -> Bins:
+    """Bin each class's row of probabilities, as finely as `most_bins` allows.
+
+    The bits of the odds sort as the probabilities do, and dropping low bits bins the logit.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.abs(probability / complement).view(np.int64)
+        bits, rows = sorted_with_order(np.abs(probabilities / complements).view(np.int64), COARSENESS[0])
+    steps = np.empty_like(bits)
+    steps[:, 0] = 1 << 62
+    np.bitwise_xor(bits[:, 1:], bits[:, :-1], out=steps[:, 1:])
+    fitting = takewhile(lambda step: np.count_nonzero(steps >= 1 << step) <= most_bins, reversed(COARSENESS))
+    coarseness = min(fitting, default=COARSENESS[-1])
+    starts = np.flatnonzero(steps >= 1 << coarseness)
+    ordered = weights[rows]
+    own = ordered * (label[rows] == np.arange(len(bits))[:, None])
+    positives, negatives = (np.add.reduceat(amounts.ravel(), starts) for amounts in (own, ordered - own))
+    return Bins(coarseness, starts // len(label), bits.ravel()[starts] >> coarseness, positives, negatives)
 
 
 @dataclass(frozen=True)

@@ -48,14 +48,14 @@ def _range_of(column: str, classes: int) -> Range:
 
 def check_values(loaded: Loaded) -> list[Check]:
     extremes, checks = loaded.extremes, []
-    if not extremes.height:
-        return []
     ranges = {
         name: _range_of(name, len(loaded.vocabulary.spellings.get("probabilities", ())))
         for name in extremes["column"]
     }
     least, most = ([float(getattr(limits, end)) for limits in ranges.values()] for end in ("least", "most"))
-    broken = violations(VALUES, extremes.with_columns(least=pl.Series(least), most=pl.Series(most)))
+    broken = (
+        violations(VALUES, extremes.with_columns(least=pl.Series(least), most=pl.Series(most))) if ranges else {}
+    )
     faults = {row["column"]: row for rows in broken.values() for row in rows.to_dicts()}
     for column, row in faults.items():
         if column.endswith("sum") and column.replace("sum", "probabilities") in faults:
@@ -72,7 +72,9 @@ def check_values(loaded: Loaded) -> list[Check]:
         checks.append(
             failed("values.valid", "Every weight is zero.", "Give at least one row a weight above zero.")
         )
-    return checks or [passed("values.valid", "Every number is present, finite and in range.")]
+    return checks or [
+        passed("values.valid", "Every count, weight and probability is present, finite and in range.")
+    ]
 
 
 def _outside(limits: Range, *, summed: bool) -> Callable[[pl.Series], pl.Series]:

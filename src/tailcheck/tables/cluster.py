@@ -17,7 +17,7 @@ from tailcheck.schemas.errors import UnavailableError
 from tailcheck.schemas.wording import masked
 from tailcheck.tables.counts import Counts, add
 from tailcheck.tables.engine import Count, Engine, T, Transform, no_counts, progress
-from tailcheck.tables.keyed import partition_number
+from tailcheck.tables.keyed import partitioned
 from tailcheck.tables.remote import scrubbed, with_environment
 from tailcheck.tables.table import Piece, Scan, Table
 
@@ -133,16 +133,10 @@ def _parcels(keep: Transform, partitions: int, piece: Piece) -> Any:
     import pandas
 
     kept = [keep(batch) for batch in piece()]
-    rows = pl.concat(kept).with_columns(partition_number(partitions)) if kept else pl.DataFrame({"partition": []})
-    parts = rows.partition_by("partition", include_key=False, as_dict=True)
-    return pandas.DataFrame(
-        {
-            "partition": pandas.Series([number for (number,) in parts], dtype="int64"),
-            "rows": pandas.Series(
-                [part.write_ipc_stream(None).getvalue() for part in parts.values()], dtype=object
-            ),
-        }
-    )
+    parts = partitioned(pl.concat(kept, rechunk=True), partitions) if kept else []
+    packed = [part.write_ipc_stream(None, compat_level=pl.CompatLevel.newest()).getvalue() for _, part in parts]
+    numbers = pandas.Series([number for number, _ in parts], dtype="int64")
+    return pandas.DataFrame({"partition": numbers, "rows": pandas.Series(packed, dtype=object)})
 
 
 def _unpacked(schema: pl.Schema, parcels: Any) -> Piece:

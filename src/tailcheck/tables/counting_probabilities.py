@@ -1,5 +1,6 @@
 """Count a batch's probabilities into bins for ranking scores, and into sums for losses and calibration."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ import polars as pl
 
 from tailcheck.metrics import calibration
 from tailcheck.metrics.cells import Floats, Ints
-from tailcheck.metrics.ranking import exact_bins
+from tailcheck.metrics.ranking import binned
+from tailcheck.tables import counts
 from tailcheck.tables.canonical import NEGATIVE
 from tailcheck.tables.counting import SingleLabel, row_weights, slice_columns, tallied
 from tailcheck.tables.counts import Counts
@@ -33,17 +35,18 @@ class WithProbabilities:
         usable = np.isin(labels, classes)
         if not usable.any():
             return Counts(frames)
-        batch, label = batch.filter(usable), np.searchsorted(classes, labels[usable])
+        batch, label = batch if usable.all() else batch.filter(usable), np.searchsorted(classes, labels[usable])
         probabilities = np.zeros((len(classes), batch.height))
         for place, values in zip(owner, batch["probabilities"].to_numpy().T, strict=True):
             probabilities[place] += values
         # Values out of range fail `values.valid`; until then they must not upset the arithmetic.
-        probabilities = np.clip(np.nan_to_num(probabilities, copy=False), 0, 1, out=probabilities)
+        probabilities = np.fmin(np.fmax(probabilities, 0, out=probabilities), 1, out=probabilities)
         positive = int(owner[1]) if self.spellings[0] == NEGATIVE else None
         rows = batch.select(*slice_columns(batch.columns), *{"n", "weight"} & set(batch.columns), "label")
         frames["losses"] = self._losses(rows, probabilities, label, positive)
-        frames["ranks"] = _ranks(rows, probabilities, label, classes, two_sided=positive is not None)
-        return Counts(frames)
+        ranks = list(_ranks(rows, probabilities, label, classes, two_sided=positive is not None))
+        together = ranks[0] if len(ranks) == 1 else counts.add(ranks, "")
+        return Counts(frames | together.frames, together.coarseness)
 
     def _losses(
         self, rows: pl.DataFrame, probabilities: Floats, label: Ints, positive: int | None
@@ -66,18 +69,16 @@ class WithProbabilities:
 
 def _ranks(
     rows: pl.DataFrame, probabilities: Floats, label: Ints, classes: Ints, *, two_sided: bool
-) -> pl.DataFrame:
-    """One row for each probability. Adding counts is what bins them."""
-    # 1 - (1 - p) would round small scores to zero.
-    bins = exact_bins(probabilities, probabilities[::-1] if two_sided else 1 - probabilities)
+) -> Iterator[Counts]:
+    """The bins of each combination of slices."""
     weights = rows.with_columns(w=row_weights(rows.columns).cast(pl.Float64))["w"].to_numpy()
-    positives = (label == np.arange(len(classes))[:, None]) * weights
-    ranks = pl.DataFrame(
-        {
-            "class": np.repeat(classes.astype(np.int32), len(label)),
-            "bin": bins.ravel(),
-            "positives": positives.ravel(),
-            "negatives": (weights - positives).ravel(),
-        }
-    )
-    return ranks.with_columns(pl.concat([rows[name]] * len(classes)) for name in slice_columns(rows.columns))
+    slices = slice_columns(rows.columns)
+    for part in rows.with_row_index().partition_by(slices) if slices else [rows]:
+        chosen = part["index"].to_numpy() if slices else slice(None)
+        own = probabilities[:, chosen]
+        # 1 - (1 - p) would round small scores to zero.
+        bins = binned(own, own[::-1] if two_sided else 1 - own, label[chosen], weights[chosen], counts.MOST_BINS)
+        columns = {"bin": bins.numbers, "positives": bins.positives, "negatives": bins.negatives}
+        frame = pl.DataFrame({"class": classes.astype(np.int32)[bins.classes], **columns})
+        frame = frame.with_columns(part[name].new_from_index(0, frame.height) for name in slices)
+        yield Counts({"ranks": frame}, bins.coarseness)

@@ -99,9 +99,11 @@ class MultiLabel:
         kept = [pl.col(name) for name in (*slice_columns(batch.columns), "weight") if name in batch.columns]
         groups = batch.with_columns(unlabelled=left_out["label"])
         if "prediction" in self.columns:
-            # As text, an id falls in the same bucket whichever format it came from.
-            key = pl.col("id" if "id" in batch.columns else "row").cast(pl.String)
-            kept.append((key.hash(seed=2) % BUCKETS).cast(pl.UInt8).alias("bucket"))
+            # An id falls in the same bucket whether its format made it a number or text.
+            key = pl.col("id" if "id" in batch.columns else "row")
+            number = key.cast(pl.Int64, strict=False)
+            mixed = pl.when(number.is_null()).then(key.hash(seed=2)).otherwise(number.hash(seed=2))
+            kept.append((mixed % BUCKETS).cast(pl.UInt8).alias("bucket"))
         if "baseline_label" in self.columns:
             groups = groups.with_columns(baseline_unlabelled=left_out["baseline_label"])
             kept += [pl.col("id"), pl.col("side"), pl.col("baseline_unlabelled")]

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from tailcheck.metrics.ordering import sorted_with_order
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import listed, plural, quoted
 from tailcheck.tables.engine import Engine, progress
@@ -28,6 +29,8 @@ def _faulty(piece: Piece) -> pl.DataFrame:
     # Sorting eight-byte numbers is several times faster than building a hash table.
     ordered = np.sort((ids if ids.dtype.is_integer() and not ids.has_nulls() else ids.hash()).to_numpy())
     suspects = ids if ids.has_nulls() or (ordered[1:] == ordered[:-1]).any() else ids.clear()
+    if suspects.is_empty():
+        return pl.DataFrame(schema={"id": ids.dtype, "n": pl.Int64, "surplus": pl.Int64})
     counts = (
         suspects.value_counts(name="n").cast({"n": pl.Int64}).filter((pl.col("n") > 1) | pl.col("id").is_null())
     )
@@ -57,7 +60,23 @@ def _joined(left: Piece, right: Piece) -> Piece:
     return batches
 
 
+def _lined_up(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame | None:
+    """The right table in the left one's order, if they have the same ids. Hashes find it; the ids confirm it."""
+    if left.height != right.height:
+        return None
+    orders = [
+        sorted_with_order(side["id"].hash().to_numpy(), left.height.bit_length())[1] for side in (left, right)
+    ]
+    partner = np.empty(left.height, dtype=np.uint32)
+    partner[orders[0]] = orders[1]
+    moved = right[pl.Series(partner)]
+    return moved.drop("id") if moved["id"].equals(left["id"]) else None
+
+
 def _join(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+    # Both tables nearly always have the same ids, and two sorts then cost a fraction of a hash join.
+    if (partners := _lined_up(left, right)) is not None:
+        return left.hstack(partners).with_columns(side=pl.repeat(BOTH, left.height, dtype=pl.Int8, eager=True))
     marked = left.lazy().with_columns(_left=True), right.lazy().with_columns(_right=True)
     side = pl.when(pl.col("_right").is_null()).then(ONLY_LEFT).when(pl.col("_left").is_null()).then(ONLY_RIGHT)
     joined = marked[0].join(marked[1], on="id", how="full", coalesce=True)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from tailcheck.tables.table import Piece
@@ -20,8 +21,13 @@ def partitions_for(size: int) -> int:
     return min(MOST_PARTITIONS, size // ROWS_PER_PARTITION + 1)
 
 
-def partition_number(partitions: int) -> pl.Expr:
-    return (pl.col("id").hash(seed=1) % partitions).cast(pl.UInt16).alias("partition")
+def partitioned(rows: pl.DataFrame, partitions: int) -> list[tuple[int, pl.DataFrame]]:
+    """The rows of each partition that has any. A radix sort and one gather beat polars' `partition_by`."""
+    high_bits = rows["id"].hash(seed=1).to_numpy().view(np.uint32)[1::2]
+    numbers = (high_bits % np.uint32(partitions)).astype(np.uint8 if partitions <= 256 else np.uint16)
+    ordered, sizes = rows[pl.Series(np.argsort(numbers, kind="stable").astype(np.uint32))], np.bincount(numbers)
+    starts = (np.cumsum(sizes) - sizes).tolist()
+    return [(number, ordered.slice(starts[number], size)) for number, size in enumerate(sizes.tolist()) if size]
 
 
 class Keyed:
@@ -57,9 +63,7 @@ class Keyed:
         waiting, self._waiting = self._waiting, []
         if not waiting or len(self._kept) == 1:
             return [(0, frame) for frame in waiting]
-        rows = pl.concat(waiting).with_columns(partition_number(len(self._kept)))
-        parts = rows.partition_by("partition", include_key=False, as_dict=True)
-        return [(number, part) for (number,), part in parts.items()]
+        return partitioned(pl.concat(waiting, rechunk=True), len(self._kept))
 
     def _read(self, number: int) -> Iterator[pl.DataFrame]:
         parts = [pl.read_ipc_stream(self._bytes(*span)) for span in self._spans[number]] + self._kept[number]
