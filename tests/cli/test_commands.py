@@ -237,3 +237,10 @@ def test_init_keeps_options_and_awkward_labels(cli):
     assert (done.code, "will fail split.stratified" in done.text) == (0, True)
     write("ci/m.toml", Path("ci/m.toml").read_text("utf-8").replace("# [severity]\n# ", "[severity]\n"))
     assert cli("check", "--no-prefect", "ci/m.toml").code == 0
+
+
+def test_a_reader_that_stops_early_does_not_change_the_exit_code(project):
+    command = [*COMMAND, "check", "--no-prefect", "--set", "gate.rare_recall=0.1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0

@@ -73,7 +73,7 @@ def check(text="select * from p", data=None, **config):
 def test_database_does_the_counting(sql, fetched):
     sql.load(table(TICKETS))
     counted, whole = check(), gate(TICKETS, gate=FLOOR)
-    assert findings_of(counted) | {"checks": found(counted)} == findings_of(whole) | {"checks": set()}
+    assert findings_of(counted) == findings_of(whole)
     assert fetched == [9]
 
 

@@ -86,7 +86,7 @@ def test_table_counted_elsewhere_scores_as_its_rows_do():
     rows.group_by("label", "prediction").len("count").write_csv("p.csv")
     assert found(gate("p.csv", gate=FLOOR)) == {"table.columns"}
     counted, whole = gate("p.csv", columns={"count": "count"}, gate=FLOOR), gate(rows, gate=FLOOR)
-    assert findings_of(counted) | {"checks": found(counted)} == findings_of(whole) | {"checks": set()}
+    assert findings_of(counted) == findings_of(whole)
 
 
 def test_counts_add_past_32_bits():
@@ -130,3 +130,18 @@ def test_leakage_key_may_be_in_the_truth_table():
     }
     result = gate(write("p.csv", "id,prediction\n1,a\n2,b\n"), data=data, split={"keys": ["text"]}, gate=FLOOR)
     assert found(result) == {"split.leakage"}
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_in_one_column_a_blank_line_is_an_empty_set(header):
+    write("t.txt", "label\n" * header + "a\n\nb\n\n")
+    write("p.txt", "prediction\n" * header + '""\na\n\nb\n')
+    result = tailcheck.score("p.txt", truth="t.txt", overrides={"labels.separator": "|"})
+    assert (result.rows, result.scores.macro.f1) == (4, 0)
+
+
+def test_in_a_list_of_predictions_a_blank_line_is_an_abstention():
+    result = tailcheck.score(
+        write("p.txt", "\na\nb\n"), truth=write("t.txt", "a\na\nb\n"), overrides={"labels.abstain": True}
+    )
+    assert (result.rows, result.scores.abstain) == (3, pytest.approx(1 / 3))

@@ -98,9 +98,7 @@ def _console(*, to_stderr: bool) -> Iterator[Console]:
     console, token = terminal.make_console(stderr=to_stderr), uuid.uuid4().hex
     if _on_github():
         console.out(f"::stop-commands::{token}", highlight=False)
-    # rich exits when a reader such as `head` has had enough, which must not cost the verdict's exit code.
-    with suppress(SystemExit):
-        yield console
+    yield console
     if _on_github():
         console.out(f"::{token}::", highlight=False)
 

@@ -1,5 +1,7 @@
 """The report in a terminal. It ends on the verdict and its reasons, where the eye lands."""
 
+from contextlib import suppress
+
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
@@ -15,9 +17,16 @@ STYLES |= {"fail": "bold red", "warn": "yellow", "waived": "magenta"}
 _GAP = 2
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader such as `head` has had enough. rich would exit 1, the code of a blocked model."""
+        with suppress(SystemExit):
+            super().on_broken_pipe()
+
+
 def make_console(*, stderr: bool = False) -> Console:
     # Labels are users' text: no markup, emoji codes or highlighting is read from them.
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:

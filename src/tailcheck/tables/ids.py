@@ -55,7 +55,7 @@ def refuse_faulty_ids(faults: pl.DataFrame, column: str) -> None:
 
 def _joined(left: Piece, right: Piece) -> Piece:
     def batches() -> Iterator[pl.DataFrame]:
-        yield _join(next(left()), next(right()))
+        yield _join(next(left()).rechunk(), next(right()).rechunk())
 
     return batches
 

@@ -68,7 +68,7 @@ class Keyed:
     def _read(self, number: int) -> Iterator[pl.DataFrame]:
         parts = [pl.read_ipc_stream(self._bytes(*span)) for span in self._spans[number]] + self._kept[number]
         decoded = (pl.col(name).cat.to(pl.Categorical()) for name in self._coded)
-        yield pl.concat(parts, rechunk=True).with_columns(decoded) if parts else self._empty
+        yield pl.concat(parts).with_columns(decoded) if parts else self._empty
 
     def _bytes(self, start: int, length: int) -> bytes:
         assert self._file

@@ -21,7 +21,7 @@ def key_overlaps(engine: Engine, test: Table, train: Table, id_keys: set[str]) -
     found = {}
     for name in (name for name in test.schema if name.startswith(KEY)):
         sides = [
-            engine.read(table, keep=partial(_keys, name, name in id_keys, table is test))[1]
+            engine.read(table.needing(name), keep=partial(_keys, name, name in id_keys, table is test))[1]
             for table in (test, train)
         ]
         found[name.removeprefix(KEY)] = overlap(engine, *sides)

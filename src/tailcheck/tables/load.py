@@ -166,7 +166,9 @@ class _Load:
         """Whether the table has training rows."""
         if "split" not in rows:
             return False
-        found = engine.read(rows, lambda batch: Counts({"splits": tallied(batch, ["split"])}))[0]["splits"]
+        found = engine.read(
+            rows.needing("split", "n"), lambda batch: Counts({"splits": tallied(batch, ["split"])})
+        )[0]["splits"]
         splits = dict(found.select("split", "n").sort("split").rows())
         origin = Origin(self.candidate.owner("split"), "split")
         if blank := splits.get(None):

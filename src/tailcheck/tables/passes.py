@@ -182,7 +182,7 @@ class Passes:
 
     def _first_pass(self, side: Side) -> dict[str, Spellings]:
         with side.blame():
-            found = self.engine.read(side.table, count_spellings)[0]
+            found = self.engine.read(side.table.needing(*side.columns), count_spellings)[0]
         for role, name in side.columns.items():
             if f"{role} indicators" in found.frames:
                 self._faulty_indicators[name] = found[f"{role} indicators"].item()

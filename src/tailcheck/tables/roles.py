@@ -84,6 +84,7 @@ def hints_for(roles: Collection[Role], config: Config) -> Hints:
     configured = {plain(role.column) for role in roles if isinstance(role.column, str)}
     names = configured.union(*_USUAL_NAMES.values())
     needed = [role for role in roles if role.required]
+    may_be_empty = {"prediction": config.labels.abstain, "label": "" in config.labels.unlabelled}
     return Hints(
         is_heading,
         is_configured=lambda name: plain(name) in configured,
@@ -91,6 +92,7 @@ def hints_for(roles: Collection[Role], config: Config) -> Hints:
         one_column=len(needed) == 1,
         encoding=config.data.encoding,
         sheet=config.data.sheet,
+        empty_is_value=bool(config.labels.separator) or any(may_be_empty.get(role.name) for role in needed),
     )
 
 

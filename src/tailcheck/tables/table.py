@@ -33,6 +33,7 @@ class Scan:
     size: int
     located: bool = False
     window: tuple[int, int] | None = None
+    unread: tuple[str, ...] = ()
 
     def __call__(self) -> Iterator[pl.DataFrame]:
         first, paths = self.shards[0], [shard.path for shard in self.shards]
@@ -53,7 +54,8 @@ class Scan:
         rows = rows.slice(*self.window) if self.window else rows
         rows = rows.with_columns(pl.lit(value).alias(f"c{index}") for index, (_, value) in constants)
         # A reader's own flags start with an underscore.
-        return rows.with_columns(self.columns).select(pl.exclude(r"^c\d+$", POSITION)).with_columns(self.derived)
+        rows = rows.with_columns(self.columns).select(pl.exclude(r"^c\d+$", POSITION))
+        return rows.with_columns(self.derived).drop(self.unread)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,14 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return name in self.schema
+
+    def needing(self, *names: str) -> "Table":
+        """The same rows, where a scan may leave the other columns unread."""
+        unread = tuple(name for name in self.schema if name not in names)
+        return replace(
+            self,
+            pieces=[replace(piece, unread=unread) if isinstance(piece, Scan) else piece for piece in self.pieces],
+        )
 
     @property
     def is_multi_label(self) -> bool:

@@ -92,14 +92,15 @@ class Vocabulary:
 
     def encode(self, column: str, values: pl.Series) -> Ints:
         """Each value's class number; NO_CLASS for a missing value or an abstention, or else UNLABELLED."""
-        distinct = values.drop_nulls().unique()
-        codes = [self._codes[column].get(text, NO_CLASS) for text in texts(distinct)]
-        missing = self._codes[column].get(None, NO_CLASS)
-        if not codes:
-            return np.full(len(values), missing)
-        physical = values.to_physical()
-        coded = physical.replace_strict(distinct.to_physical(), codes, default=missing, return_dtype=pl.Int64)
-        return coded.to_numpy()
+        codes, missing = self._codes[column], self._codes[column].get(None, NO_CLASS)
+        categories = values if values.dtype == pl.Categorical else texts(values).cast(pl.Categorical)
+        # Spellings are looked up once each, and rows by their category's number; 0 stands for null.
+        numbers = (categories.to_physical() + 1).fill_null(0).to_numpy()
+        present = np.flatnonzero(np.bincount(numbers)[1:])
+        spellings = pl.Series(present, dtype=pl.UInt32).cat.to(pl.Categorical())
+        table = np.full(numbers.max(initial=0) + 1, missing)
+        table[present + 1] = [codes.get(spelling, NO_CLASS) for spelling in spellings.to_list()]
+        return np.asarray(table.take(numbers))
 
     def _codes_of(self, column: str) -> dict[str | None, int]:
         abstains = column in PREDICTED and self._settings.abstain

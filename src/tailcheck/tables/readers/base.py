@@ -28,6 +28,8 @@ class Hints:
     one_column: bool
     encoding: str | None = None
     sheet: str | None = None
+    # In a table of one column, whether a blank line is a row: an empty set, say, or an abstention.
+    empty_is_value: bool = False
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,8 @@ class Delimited(Reader):
         rows = self.scan(paths)
         if numbered:
             rows = rows.with_row_index(POSITION, self.layout.skip + 1 + (self.layout.header is not None))
-        rows = rows.filter(pl.any_horizontal(column(i).is_not_null() for i in range(self.layout.width)))
+        if not self.layout.keeps_blanks:
+            rows = rows.filter(pl.any_horizontal(column(i).is_not_null() for i in range(self.layout.width)))
         rows = rows.with_columns(_odd=self._is_odd(), _open=column(self.layout.width - 1).is_null())
         trusted = self.tidied
         for batch in prepare(rows).collect_batches(chunk_size=size, optimizations=_ALL_COLUMNS):

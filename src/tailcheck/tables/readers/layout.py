@@ -29,6 +29,7 @@ class Layout:
     header: tuple[str, ...] | None
     width: int
     decimal_marks: tuple[str, ...] = ()
+    keeps_blanks: bool = False
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -99,6 +100,8 @@ def find_layout(name: str, head: str, hints: Hints) -> Layout:
     rows, starts = _first_rows(head, layout.separator)
     if layout.header and layout.skip in starts:
         refuse_rows_above(name, rows, starts.index(layout.skip))
+    if layout.width == 1 and hints.empty_is_value:
+        layout = replace(layout, skip=layout.skip if layout.header else 0, keeps_blanks=True)
     return replace(layout, decimal_marks=decimal_marks(rows, layout.width, layout.separator))
 
 
