@@ -117,6 +117,8 @@ class Run:
     def publish(self, result: Result, loaded: Loaded | None) -> None:
         store = Store(self.plan.config) if self.plan and self.request.save else None
         promoted = bool(store and loaded and self.request.promote and _may_promote(result, loaded))
+        for check in result.with_status("fail") if promoted else ():
+            check.remedy = "This run is the baseline from now on; it had none to be compared with."
         if self.request.promote:
             result.notes = [
                 *result.notes,

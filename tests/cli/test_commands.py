@@ -214,7 +214,7 @@ def test_init_writes_floors_that_pass_today_and_catch_a_lost_class(cli, classes)
         {"predictions": "p.csv", "min_rows": 3200},
     )
     assert cli("check", "--no-prefect").code == 0
-    for name in [entry.label for entry in tailcheck.score(rows).classes if entry.hits >= 3][::7]:
+    for name in [entry.label for entry in tailcheck.score(rows).classes if entry.hits >= 5][::7]:
         lost = rows.with_columns(pl.col("prediction").replace(name, "class_1" if name == "class_0" else "class_0"))
         assert name in [
             check.class_ for check in tailcheck.check(predictions=lost, save=False).with_status("fail")
@@ -244,3 +244,22 @@ def test_a_reader_that_stops_early_does_not_change_the_exit_code(project):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert process.returncode == 0
+
+
+def test_a_waiver_shows_in_every_output_however_much_else_fails(cli, project):
+    floors = "".join(
+        f"gate.{key} = 0.99\n"
+        for key in ("accuracy", "macro_f1", "micro_f1", "weighted_f1", "macro_recall", "rare_f1")
+    )
+    waiver = '[[waiver]]\ncheck = "*"\nclass = "account"\nreason = "Relabelling"\nexpires = 2999-01-01\n'
+    write("tailcheck.toml", f'data.predictions = "p.csv"\n{floors}{waiver}')
+    kinds = ("json", "junit", "markdown", "html")
+    done = cli("check", "--no-prefect", *(f"--{kind}=out.{kind}" for kind in kinds))
+    assert [
+        "Relabelling" in text for text in (done.out, *(Path(f"out.{kind}").read_text("utf-8") for kind in kinds))
+    ] == [True] * 5
+    assert "covers no average" in done.text
+
+
+def test_a_mark_for_unlabelled_rows_is_pointed_out(cli):
+    assert "labels.unlabelled" in cli("score", write("p.csv", "label,prediction\na,a\nb,b\n-,a\n")).text

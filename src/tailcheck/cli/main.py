@@ -19,7 +19,11 @@ _MODULES = {"score": "judge", "check": "judge", "compare": "judge"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = make_parser().parse_args(arguments)
+    parser, arguments = make_parser(), sys.argv[1:] if arguments is None else arguments
+    if not arguments:
+        parser.print_help(sys.stderr)
+        return INVALID
+    options = parser.parse_args(arguments)
     try:
         # Each command imports only what it needs.
         module = import_module(f"tailcheck.cli.{_MODULES.get(options.command, options.command)}")

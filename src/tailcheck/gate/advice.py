@@ -13,7 +13,7 @@ DRAWS = 2000
 # About this share of fresh samples would miss the macro floor; twice as many, the rare floor.
 RISK = 0.01
 # A class that was found this often must still be found at all, however small it is.
-HITS_TO_GUARD = 3
+HITS_TO_GUARD = 5
 
 
 @dataclass(frozen=True)

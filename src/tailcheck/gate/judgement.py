@@ -52,7 +52,7 @@ def judge(
         "weighted": weighted,
         "scores": whole.scores,
         "intervals": whole.intervals,
-        "notes": [*_explain_gap(whole), *loaded.notes],
+        "notes": [*_explain_gap(whole), *_placeholders(whole), *loaded.notes],
         "checks": checks,
         "comparison": comparison,
         "classes": whole.classes,
@@ -107,6 +107,15 @@ def _explain_gap(scope: Scope) -> list[str]:
         ]
     return [
         f"Macro F1 ({macro:.3f}) is well over micro F1 ({micro:.3f}) because the large classes do worse: macro counts each of {classes} equally, micro each {unit}."
+    ]
+
+
+def _placeholders(scope: Scope) -> list[str]:
+    """Data sets often mark a row that has no agreed label, and the mark then scores as a class."""
+    return [
+        f'"{entry.label}" is never predicted. If it marks rows with no label, list it in labels.unlabelled.'
+        for entry in scope.classes
+        if entry.label in ("-", "?", "-1", "-100") and entry.support and not (entry.predicted or entry.excluded)
     ]
 
 

@@ -1,11 +1,11 @@
 """The `labels.*` checks, on the distinct spellings of every table."""
 
-import re
 from collections import defaultdict
 from functools import partial
 
 import polars as pl
 
+from tailcheck.gate.hints import likely_mistake
 from tailcheck.gate.outcomes import about, failed, passed, warned
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check
@@ -16,7 +16,6 @@ from tailcheck.tables.canonical import texts
 from tailcheck.tables.loaded import Loaded
 from tailcheck.tables.vocabulary import PREDICTED, Vocabulary
 
-_FRACTION = re.compile(r"-?\d*[.,]\d+(e-?\d+)?|\d+e-\d+", re.IGNORECASE)
 _SPELLINGS = pl.Schema(
     {"column": pl.String(), "spelling": pl.String(), "name": pl.String(), "n": pl.Int64()}
     | dict.fromkeys(["known", "may_abstain", "clashes"], pl.Boolean())
@@ -132,7 +131,7 @@ def _unknown(rows: pl.DataFrame, loaded: Loaded, config: Config) -> Check:
     vocabulary, column = loaded.vocabulary, rows["column"][0]
     strays, known = rows["name"].to_list(), sorted(vocabulary.known)
     none_known = column in PREDICTED and len(set(strays)) == len(vocabulary.used_in(column))
-    hint, is_mistake = _likely_mistake(strays, known, none_known) if column in PREDICTED else ("", False)
+    hint, is_mistake = likely_mistake(strays, known, none_known) if column in PREDICTED else ("", False)
     if not known:
         return failed("table.rows", f"{loaded.table.name} has no labelled rows.", "Check labels.unlabelled.")
     message = f"{_with_counts(rows)} in {_place(rows, loaded)} {'is no known class' if rows.height == 1 else 'are no known classes'}."
@@ -141,36 +140,6 @@ def _unknown(rows: pl.DataFrame, loaded: Loaded, config: Config) -> Check:
     if can_tell or none_known or is_mistake:
         return failed("labels.unknown", f"No prediction is a label: {message}" if none_known else message, remedy)
     return warned("labels.unknown", f"{message} Such predictions are scored as wrong.", remedy)
-
-
-def _likely_mistake(strays: list[str], known: list[str], none_known: bool) -> tuple[str, bool]:
-    """A remedy for a column that holds the wrong kind of thing, and whether that is certain."""
-
-    def share(names: list[str], test: re.Pattern[str]) -> float:
-        return sum(bool(test.fullmatch(name)) for name in names) / max(len(names), 1)
-
-    number = re.compile(r"-?\d+([.,]0+)?")
-    fractional = share(strays, _FRACTION) > 0.5 > share(strays, number) and share(known, _FRACTION) <= share(
-        known, number
-    )
-    if fractional and (none_known or len(strays) > len(known)):
-        return (
-            "These look like probabilities. Name the column in columns.score, or choose the column of classes.",
-            True,
-        )
-    if none_known and {"true", "false"} & {name.lower() for name in (*strays, *known)}:
-        return 'If one side has true and false for 1 and 0, set labels.map = { true = "1", false = "0" }.', True
-    if none_known and {share(strays, number), share(known, number)} == {0, 1}:
-        return (
-            "One side has class numbers and the other class names. List the names in order in labels.classes, or use labels.map.",
-            True,
-        )
-    if share(strays, re.compile(r"(?s)(\S+\s+){3,}\S+")) > 0.5:
-        return (
-            "This looks like free text. Extract the class from it, or set labels.abstain = true to count it as a miss.",
-            False,
-        )
-    return "", False
 
 
 def _ambiguous(rows: pl.DataFrame, loaded: Loaded) -> Check:

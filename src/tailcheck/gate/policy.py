@@ -64,6 +64,11 @@ def apply_waivers(
             else:
                 check.status = "waived"
                 check.message += f" Waived until {waiver.expires}: {waiver.reason.rstrip('.')}."
+    if any(check.status == "waived" and check.class_ for check in failures):
+        for check in (
+            check for check in failures if check.status == "fail" and check.judges_model and not check.class_
+        ):
+            check.remedy += f' A waiver on a class covers no average: that takes one with check = "{check.id}".'
     return checks + notices
 
 

@@ -69,6 +69,9 @@ def findings(result: Result, most: int | None) -> tuple[list[Check], str]:
         turn = seen[check.status, check.id]
         ranks.append((check.status == "warn", turn > 1, check.status == "waived", turn, at))
     chosen = {rank[-1] for rank in heapq.nsmallest(most, ranks)}
+    # However much has failed, that a waiver is at work, has expired or is needless must show.
+    kinds = ["waived" if check.status == "waived" else check.id for check in checks]
+    chosen.update(kinds.index(kind) for kind in ("waived", "waiver.expired", "waiver.needless") if kind in kinds)
     rest = Counter(f"{check.status.upper()} {check.id}" for at, check in enumerate(checks) if at not in chosen)
     return [
         checks[at] for at in sorted(chosen)

@@ -17,9 +17,10 @@ from tailcheck.tables.ids import Overlap, overlap
 from tailcheck.tables.keyed import partitions_for
 from tailcheck.tables.leakage import key_overlaps
 from tailcheck.tables.loaded import Loaded, LoadedBaseline, Origin, Pairing
-from tailcheck.tables.passes import Passes, Side
+from tailcheck.tables.passes import Passes
 from tailcheck.tables.readers.base import UntidyError
 from tailcheck.tables.roles import KEY, roles_of
+from tailcheck.tables.sides import Side
 from tailcheck.tables.table import Bound, Table
 
 

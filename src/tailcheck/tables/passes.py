@@ -1,64 +1,23 @@
 """The passes over the rows, and the point at which spellings become classes."""
 
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-
 import numpy as np
 import polars as pl
 
 from tailcheck.schemas.config import Config
-from tailcheck.schemas.errors import InputError, config_error
-from tailcheck.tables.baseline import BASELINE_COLUMNS, BaselineError, Recorded, Snapshot, blaming_baseline
+from tailcheck.schemas.errors import InputError
+from tailcheck.tables.baseline import BASELINE_COLUMNS, BaselineError, Recorded, Snapshot
 from tailcheck.tables.canonical import texts
 from tailcheck.tables.coded import Coded, encode
 from tailcheck.tables.counting import SIDES, SingleLabel, slice_columns
-from tailcheck.tables.counting_probabilities import MOST_CLASSES, WithProbabilities
+from tailcheck.tables.counting_probabilities import WithProbabilities
 from tailcheck.tables.counting_sets import MultiLabel, count_spellings
-from tailcheck.tables.counts import Counts
-from tailcheck.tables.dataset import Dataset
 from tailcheck.tables.engine import Count, Engine, Transform
 from tailcheck.tables.ids import join
 from tailcheck.tables.loaded import Origin, Pairing
-from tailcheck.tables.table import Table
+from tailcheck.tables.sides import Side, for_pairing, refuse_mixed_kinds
 from tailcheck.tables.vocabulary import Spellings, Vocabulary
 
-_COLUMNS = {
-    "test": {"label": "label", "prediction": "prediction"},
-    "train": {"label": "train"},
-    "baseline": BASELINE_COLUMNS,
-}
 _EXTREMES = pl.Schema({"column": pl.String(), "low": pl.Float64(), "high": pl.Float64(), "missing": pl.Int64()})
-
-
-@dataclass
-class Side:
-    """The "test", "train" or "baseline" rows, and what has been learned of them."""
-
-    name: str
-    dataset: Dataset
-    table: Table
-    counts: Counts = field(default_factory=Counts)
-    keyed: Table = field(init=False)
-
-    @property
-    def columns(self) -> dict[str, str]:
-        """What the vocabulary calls this table's label and prediction."""
-        return _COLUMNS[self.name]
-
-    def blame(self) -> AbstractContextManager[None]:
-        return blaming_baseline() if self.name == "baseline" else nullcontext()
-
-
-def for_pairing(name: str, key: str) -> Transform:
-    """The columns that a side brings to the join, with `key` as the id."""
-
-    def keep(batch: pl.DataFrame) -> pl.DataFrame:
-        if name == "baseline":
-            return batch.select(id=key, baseline_label="label", baseline_prediction="prediction")
-        others = [*slice_columns(batch.columns), *{"weight"} & set(batch.columns)]
-        return batch.select("label", "prediction", *others, id=key)
-
-    return keep
 
 
 def _only_ids(batch: pl.DataFrame) -> pl.DataFrame:
@@ -83,7 +42,7 @@ class Passes:
         self.multi_label = test.table.is_multi_label
         self._faulty_indicators: dict[str, int] = {}
         self.set_sizes: dict[str, tuple[int, int]] = {}
-        self._refuse_mixed_kinds()
+        refuse_mixed_kinds(test, train, baseline, stored)
         if train:
             train.table = engine.map(
                 train.table,
@@ -206,33 +165,6 @@ class Passes:
                 raise BaselineError(
                     "baseline.present", message, "Use its table, or a promoted run, as the baseline."
                 )
-
-    def _refuse_mixed_kinds(self) -> None:
-        test, kinds = self.test.table, ("single-label", "multi-label")
-        recorded = self.stored.result.multi_label if isinstance(self.stored, Recorded) else self.multi_label
-        if (self.baseline.table.is_multi_label if self.baseline else recorded) != self.multi_label:
-            message = (
-                f"The predictions are {kinds[self.multi_label]} and the baseline is {kinds[not self.multi_label]}."
-            )
-            raise BaselineError("baseline.present", message, "Compare like with like.")
-        if self.train and self.train.table.is_multi_label and not self.multi_label:
-            raise InputError(
-                "table.columns",
-                f"{self.train.table.name} is multi-label and {test.name} is not.",
-                "Set labels.separator.",
-            )
-        if self.multi_label and "probabilities" in test:
-            raise config_error(
-                "Multi-label tables cannot be combined with probabilities.",
-                "Threshold them into label sets first.",
-            )
-        if self.multi_label and any(side.dataset.is_precounted for side in self.sides):
-            raise config_error(
-                "Multi-label tables cannot be combined with columns.count.", "Give one row for each example."
-            )
-        if len(self.test.dataset.main.probability_classes) > MOST_CLASSES:
-            message = f"{test.name} has probabilities for over {MOST_CLASSES:,} classes, the limit."
-            raise InputError("table.columns", message, "Write the likeliest class in a prediction column instead.")
 
 
 def _prefix(side: Side) -> str:
