@@ -17,11 +17,11 @@ GATE = "tests/gate"
 TARGETS = {
     **{
         f"metrics/{name}.py": ["tests/metrics/test_uncertainty.py", f"{GATE}/test_regression.py"]
-        for name in ("exact", "changes", "jackknife", "intervals", "shares")
+        for name in ("cells", "exact", "changes", "jackknife", "intervals", "shares")
     },
     **{
         f"metrics/{name}.py": ["tests/metrics/test_scores.py", f"{GATE}/test_floors.py"]
-        for name in ("cells", "scores", "ranking", "calibration")
+        for name in ("scores", "ranking", "calibration")
     },
     **{f"schemas/{name}.py": [f"{GATE}/test_validation.py"] for name in ("rules", "split", "tables")},
     **{f"src/tailcheck/gate/{name}.py": [f"{GATE}/test_floors.py"] for name in ("floors", "rare")},

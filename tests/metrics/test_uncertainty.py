@@ -188,3 +188,39 @@ def test_the_chance_of_a_share_equals_scipy():
 def test_a_slip_starts_where_the_earlier_level_was_left_for_good(scores, start):
     found = start_of_slip(np.array(scores), 0.05)
     assert found == (None if start is None else (start, pytest.approx(0.8)))
+
+
+@pytest.mark.parametrize("weight", [1.0, 0.25, 40.0])
+def test_paired_tests_count_lost_and_gained_rows_whatever_they_all_weigh(weight):
+    # Class 0 loses 9 rows to class 1 and gains 3 from it; 5 rows of class 1 move from being 2 to being 0.
+    label, before, after = np.repeat(
+        [[0, 0, 0], [0, 0, 1], [0, 1, 0], [1, 2, 0], [1, 1, 1]], [28, 9, 3, 5, 20], 0
+    ).T
+    models = Paired(*cells_of(3, label, before, after, weight=weight))
+    assert models.recall_fell(0.05).p[0] == pytest.approx(stats.binom.cdf(3, 7 + 3, 0.5))
+    assert models.false_alarms_rose().p == pytest.approx([0.5**5, stats.binom.cdf(3, 12, 0.5), 1])
+
+
+@pytest.mark.parametrize("weight", [1.0, 0.3])
+def test_unpaired_tests_are_fishers_on_hits_and_on_false_alarms(weight):
+    sides = [
+        cells_of(2, *np.repeat([[0, 0], [0, 1], [1, 1], [1, 0]], sizes, 0).T, weight=weight)[0]
+        for sizes in ([36, 4, 28, 2], [40, 20, 18, 7])
+    ]
+    models = Unpaired(*sides, tuple((side.w.sum(), side.w2.sum()) for side in sides))
+    assert models.recall_fell(0.05).p[0] == pytest.approx(stats.fisher_exact([[43, 17], [36, 4]], "less").pvalue)
+    assert models.false_alarms_rose().p[0] == pytest.approx(stats.fisher_exact([[18, 7], [28, 2]], "less").pvalue)
+
+
+def test_an_interval_and_a_share_stop_at_one():
+    assert average_interval(0.99, Spread(0.01, -0.5), 100)[1] == 1
+    assert chance_of_share(floats(99), floats(100), 0.95, 1.1) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_row_that_is_all_of_a_class_leaves_it_at_zero_whatever_it_weighs():
+    label = np.repeat([0, 1], [6, 1])
+    knives = [
+        Jackknife(cells_of(2, label, label, weight=weight)[0], np.ones(2, bool))
+        for weight in (1.0, 0.1, 1e-9, 1e9)
+    ]
+    assert [knife.effects("macro", "f1").tolist() for knife in knives] == [pytest.approx([0, -0.5])] * 4
