@@ -1,0 +1,148 @@
+"""Each rule on both sides of its edge."""
+
+import polars as pl
+import pytest
+
+from making import found, gate, table, training
+from tailcheck.metrics.changes import Drop, Paired
+
+LOOSE = {"macro_f1_drop": 0.9}
+ANY = {"accuracy": 0.0}
+SLICED = ("region", "label", "prediction")
+
+
+@pytest.mark.parametrize(
+    ("sets", "error", "doubt", "status"),
+    [
+        (False, 0.042, 0, "fail"),
+        (False, 0.043, 0, "warn"),
+        (True, 0.040, 0, "fail"),
+        (True, 0.041, 0, "warn"),
+        (False, 0.042, 0.01, "warn"),
+    ],
+)
+def test_a_macro_drop_must_clear_its_standard_errors_and_the_doubt(sets, error, doubt, status, monkeypatch):
+    monkeypatch.setattr(Paired, "drop", lambda *arguments: Drop(0.9, 0.8, error, doubt))
+    rows = table("a>a*5 b>b*5")
+    rows = rows.with_columns(pl.concat_list("label"), pl.concat_list("prediction")) if sets else rows
+    assert found(gate(rows, rows), status) == {"regression.macro_f1"}
+
+
+@pytest.mark.parametrize(("alarms", "warns"), [(11, False), (12, True)])
+def test_precision_warns_past_a_fall_of_a_tenth(alarms, warns):
+    result = gate(f"c>c*100 a>c*{alarms} a>a*{500 - alarms}", "c>c*100 a>a*500", regression=LOOSE)
+    assert found(result, "warn") == ({"regression.precision:c"} if warns else set())
+
+
+def test_plain_tolerances_judge_precision_only_where_one_is_stated():
+    rules = {"statistical": False, **LOOSE}
+    assert found(gate("c>c*10 a>c*3 a>a*497", "c>c*10 a>a*500", regression=rules), "warn") == set()
+
+
+def test_an_excluded_class_cannot_regress():
+    result = gate("a>a*50 b>b*50 O>a*30 O>O", "a>a*50 b>b*50 O>O*31", labels={"exclude": ["O"]}, regression=LOOSE)
+    assert (result.verdict, [change.label for change in result.comparison.classes]) == ("passed", ["a", "b"])
+
+
+def test_a_class_that_only_one_table_has_is_not_compared():
+    result = gate("a>a*50 b>b*50 new>new*3", "a>a*50 b>b*50 old>old*3", regression={"paired": False})
+    assert (result.verdict, [change.label for change in result.comparison.classes]) == ("passed", ["a", "b"])
+
+
+def test_a_warning_about_the_baseline_does_not_stop_the_comparison():
+    assert "regression.collapse:b" in found(gate("a>a*50 b>a*50", "a>a*50 b>b*49 b>stray"))
+
+
+def test_tables_whose_shared_rows_are_all_excluded_are_invalid():
+    before, after = (
+        table(f"O>O*200 {cells}", ids=None).with_columns(
+            id=pl.int_range(pl.len()) + pl.when(pl.col("label") == "O").then(0).otherwise(shift)
+        )
+        for cells, shift in (("a>a*2 b>b*2", 0), ("a>b*2 b>a*2", 50))
+    )
+    assert found(gate(after, before, labels={"exclude": ["O"]})) == {"baseline.classes"}
+
+
+@pytest.mark.parametrize(("hits", "verdict"), [(4, "invalid"), (5, "passed")])
+def test_collapse_alone_is_a_rule_only_where_a_class_could_collapse(hits, verdict):
+    cells, off = f"a>a*{hits} b>b*{hits}", {"regression.macro_f1": "off", "regression.recall": "off"}
+    assert gate(cells, cells, severity=off).verdict == verdict
+
+
+def test_a_slice_that_is_new_or_weighs_nothing_is_not_compared():
+    before = table("en>a>a*50 en>b>b*50 de>a>a*20 fr>a>a*20", columns=SLICED).with_columns(
+        w=(pl.col("region") != "fr").cast(int)
+    )
+    after = table("en>a>a*50 en>b>b*50 de>a>b*20 fr>a>a*20 it>a>a*9", columns=SLICED).with_columns(
+        w=(pl.col("region") != "de").cast(int)
+    )
+    assert gate(after, before, columns={"slices": ["region"], "weight": "w"}, regression={"paired": False}).passed
+
+
+def test_a_baseline_may_predict_a_class_that_only_training_has():
+    data, warn = {"train": training("a*200 b*200 c*3")}, {"split.*": "warn"}
+    assert gate("a>a*50 b>b*50", "a>a*50 b>b*40 b>c*10", data=data, severity=warn).passed
+
+
+def test_an_excluded_class_is_not_missed():
+    result = gate("a>a*50 b>b*50", "a>a*50 b>b*50 O>O*50", labels={"exclude": ["O"]}, regression={"paired": False})
+    assert (
+        "2 classes can be compared"
+        in [check.message for check in result.checks if check.id == "baseline.classes"][0]
+    )
+
+
+@pytest.mark.parametrize(("scale", "fails"), [(5, True), (4, False)])
+def test_a_class_is_due_in_proportion_to_the_candidates_size(scale, fails):
+    result = gate(f"a>a*{50 * scale} b>b*{50 * scale}", "a>a*50 b>b*50 c>c", regression={"paired": False})
+    assert ("baseline.classes:c" in found(result)) == fails
+
+
+@pytest.mark.parametrize(("added", "fails"), [(77, True), (78, False)])
+def test_a_thinned_class_fails_unpaired_while_nine_tenths_of_the_candidate_is_old(added, fails):
+    before = table("a>a*600 b>b*400")
+    after = pl.concat([before.head(700), table(f"a>a*{added}", ids="new")])
+    assert ("baseline.rows:b" in found(gate(after, before))) == fails
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fails"),
+    [
+        ("c>c*10", "a>a*5 c>c*5", True),
+        ("c>c*9", "a>a*5 c>c*4", False),
+        ("a>a*5 c>c*5", "c>c*10", True),
+        ("a>a*5 c>c*4", "c>c*9", False),
+        ("a>a*10", "c>c*10", False),
+    ],
+)
+def test_half_of_a_class_of_ten_relabelled_is_damage_unless_the_class_is_new(before, after, fails):
+    assert ("baseline.rows" in found(gate(f"a>a*300 b>b*300 {after}", f"a>a*300 b>b*300 {before}"))) == fails
+
+
+@pytest.mark.parametrize(("rows", "status"), [(10, "pass"), (8, "pass"), (12, "pass"), (7, "warn"), (13, "warn")])
+def test_two_rows_off_a_stated_share_is_rounding(rows, status):
+    result = gate(f"a>a*{100 - rows} b>b*{rows}", split={"shares": {"a": 0.9, "b": 0.1}}, gate=ANY)
+    assert {check.status for check in result.checks if check.id == "split.stratified"} == {status}
+
+
+@pytest.mark.parametrize(("rows", "status"), [(40, "pass"), (39, "warn"), (62, "pass"), (63, "warn")])
+def test_a_share_at_its_tolerance_is_even(rows, status):
+    split = {"shares": {"a": 0.95, "b": 0.05}, "tolerance": 0.25}
+    result = gate(f"a>a*{1000 - rows} b>b*{rows}", split=split, gate=ANY)
+    assert {check.status for check in result.checks if check.id == "split.stratified"} == {status}
+
+
+@pytest.mark.parametrize(("rows", "status"), [(27, "fail"), (28, "warn")])
+def test_chance_stops_explaining_a_share_at_one_percent_over_all_classes(rows, status):
+    result = gate(f"a>a*{1000 - rows} b>b*{rows}", split={"shares": {"a": 0.95, "b": 0.05}}, gate=ANY)
+    assert found(result, status) == {"split.stratified:b"}
+
+
+def test_a_share_exactly_at_the_upper_tolerance_is_even():
+    split = {"shares": {"a": 0.96, "b": 0.04}, "tolerance": 0.25}
+    assert found(gate("a>a*950 b>b*50", split=split, gate=ANY), "warn") == set()
+
+
+def test_a_rare_floor_is_not_called_met_beside_a_failure():
+    result = gate("a>a*600 b>a*400 z>z", gate={"rare_recall": 0.5})
+    assert [check.status for check in result.checks if check.id == "gate.rare_recall"] == ["fail"]
