@@ -1,5 +1,6 @@
 """Numbers and users' text as they appear in messages."""
 
+import bisect
 import difflib
 import re
 from collections.abc import Iterable, Sequence
@@ -45,7 +46,10 @@ def listed(items: Sequence[str], most: int = 5) -> str:
 
 def nearest(word: str, options: Iterable[str]) -> str:
     """A sentence that suggests the likeliest intended word, or nothing."""
-    match = difflib.get_close_matches(word, list(options), n=1)
+    ordered = sorted(options)
+    # difflib is slow, so among thousands of classes only alphabetical neighbours are tried.
+    start = max(0, min(bisect.bisect(ordered, word) - 150, len(ordered) - 300))
+    match = difflib.get_close_matches(word, ordered[start : start + 300], n=1)
     return f"Did you mean {quoted(match[0])}? " if match else ""
 
 

@@ -86,10 +86,7 @@ def test_a_baseline_may_predict_a_class_that_only_training_has():
 
 def test_an_excluded_class_is_not_missed():
     result = gate("a>a*50 b>b*50", "a>a*50 b>b*50 O>O*50", labels={"exclude": ["O"]}, regression={"paired": False})
-    assert (
-        "2 classes can be compared"
-        in [check.message for check in result.checks if check.id == "baseline.classes"][0]
-    )
+    assert "2 classes can be compared." in [check.message for check in result.checks]
 
 
 @pytest.mark.parametrize(("scale", "fails"), [(5, True), (4, False)])

@@ -7,6 +7,7 @@ from sklearn import metrics as sk
 
 import tailcheck
 from making import by_class, findings_of, table
+from tailcheck.metrics.calibration import confidence_bins
 
 KINDS = ["single", "counted", "probabilities", "score", "lists", "text", "indicators"]
 MULTI = KINDS[-3:]
@@ -189,6 +190,16 @@ def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
         (0.7, 0.8, 10),
         (0.9, 0.6, 10),
     ]
+
+
+def test_tied_scores_count_half_towards_roc_auc():
+    y, p = [0, 1, 0, 1, 1, 0], [0.2, 0.2, 0.7, 0.7, 0.9, 0.1]
+    assert tailcheck.score(y, probabilities=p).scores.macro.roc_auc == pytest.approx(sk.roc_auc_score(y, p))
+
+
+def test_calibration_has_fifteen_bins_closed_on_the_right():
+    edges = np.arange(1, 16) / 15
+    assert confidence_bins(np.r_[0, edges - 0.001, 1]).tolist() == [0, *range(15), 14]
 
 
 def test_micro_f1_is_not_the_class_f1s_weighted_by_size():

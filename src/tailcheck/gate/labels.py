@@ -135,7 +135,7 @@ def _unknown(rows: pl.DataFrame, loaded: Loaded, config: Config) -> Check:
     if not known:
         return failed("table.rows", f"{loaded.table.name} has no labelled rows.", "Check labels.unlabelled.")
     message = f"{_with_counts(rows)} in {_place(rows, loaded)} {'is no known class' if rows.height == 1 else 'are no known classes'}."
-    remedy = hint or f"{nearest(strays[0], known[:5000])}Correct the table, or use labels.map or labels.classes."
+    remedy = hint or f"{nearest(strays[0], known)}Correct the table, or use labels.map or labels.classes."
     can_tell = bool(vocabulary.declared) or loaded.train is not None
     if can_tell or none_known or is_mistake:
         return failed("labels.unknown", f"No prediction is a label: {message}" if none_known else message, remedy)

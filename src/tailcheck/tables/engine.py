@@ -66,21 +66,24 @@ class Engine:
         empty = pl.DataFrame(schema=table.schema)
         keyed = Keyed(keep(empty).schema, self.partitions, self.cleanup) if keep else None
 
+        def work(batch: pl.DataFrame) -> Counts:
+            if keyed and keep:
+                keyed.add(keep(batch))
+            return count(batch)
+
         def batches() -> Iterator[tuple[pl.DataFrame]]:
             rows = 0
-            for batch in (batch for piece in table.pieces for batch in piece()):
+            for batch in self.batches(table):
                 yield (batch,)
-                if keyed and keep:
-                    keyed.add(keep(batch))
                 rows += batch.height
                 progress.info("Reading %s: %s rows", table.name, f"{rows:,}")
             if not rows:
                 yield (empty,)
 
-        counts = add(_overlapped(count, batches()), table.name)
-        return counts, replace(
-            table, pieces=keyed.pieces(), schema=keep(empty).schema
-        ) if keyed and keep else table
+        counts = add(_overlapped(work, batches()), table.name)
+        if not (keyed and keep):
+            return counts, table
+        return counts, replace(table, pieces=keyed.pieces(), schema=keep(empty).schema, partitioned=True)
 
     def map(self, table: Table, transform: Transform) -> Table:
         schema = transform(pl.DataFrame(schema=table.schema)).schema
@@ -98,6 +101,8 @@ class Engine:
 
     def batches(self, table: Table) -> Iterator[pl.DataFrame]:
         """Bring the rows to this process."""
+        if table.partitioned:
+            return self.each(lambda piece: next(piece()), table.pieces)
         return (batch for piece in table.pieces for batch in piece())
 
 

@@ -41,7 +41,7 @@ def _faulty(piece: Piece) -> pl.DataFrame:
 def faulty_ids(engine: Engine, keyed: Table) -> pl.DataFrame:
     """The first few missing or repeated ids with their rows `n`; `surplus` sums to all the rows too many."""
     progress.info("Checking the ids of %s", keyed.name)
-    return pl.concat(engine.each(_faulty, keyed.pieces)).sort("id")
+    return pl.concat(engine.each(_faulty, keyed.needing("id").pieces)).sort("id")
 
 
 def refuse_faulty_ids(faults: pl.DataFrame, column: str) -> None:
@@ -55,7 +55,7 @@ def refuse_faulty_ids(faults: pl.DataFrame, column: str) -> None:
 
 def _joined(left: Piece, right: Piece) -> Piece:
     def batches() -> Iterator[pl.DataFrame]:
-        yield _join(next(left()).rechunk(), next(right()).rechunk())
+        yield _join(next(left()), next(right()))
 
     return batches
 

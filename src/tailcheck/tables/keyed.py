@@ -4,13 +4,13 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 import polars as pl
 
-from tailcheck.tables.table import Piece
+from tailcheck.tables.table import Narrowable, Piece
 
 ROWS_PER_PARTITION = 400_000
 MOST_PARTITIONS = 512
@@ -45,33 +45,54 @@ class Keyed:
         self._file: IO[bytes] | None = None
 
     def add(self, rows: pl.DataFrame) -> None:
-        self._waiting.append(rows.with_columns(pl.col(self._coded).to_physical()))
-        if len(self._kept) > 1 and sum(frame.estimated_size() for frame in self._waiting) > BYTES_BEFORE_SPILLING:
-            self._file = self._file or self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            for number, part in self._split():
-                content = part.write_ipc_stream(None, compat_level=pl.CompatLevel.newest()).getbuffer()
-                self._spans[number].append((self._file.tell(), len(content)))
-                self._file.write(content)
+        """Several threads may add at once; whichever fills the buffer spills it."""
+        rows = rows.with_columns(pl.col(self._coded).to_physical())
+        with self._lock:
+            self._waiting.append(rows)
+            if (
+                len(self._kept) == 1
+                or sum(frame.estimated_size() for frame in self._waiting) <= BYTES_BEFORE_SPILLING
+            ):
+                return
+            full, self._waiting = self._waiting, []
+            file = self._file = self._file or self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        for number, part in self._split(full):
+            content = part.write_ipc_stream(None, compat_level=pl.CompatLevel.newest()).getbuffer()
+            with self._lock:
+                self._spans[number].append((file.tell(), len(content)))
+                file.write(content)
 
     def pieces(self) -> list[Piece]:
         """Each gives exactly one frame, which may be empty."""
-        for number, part in self._split():
+        for number, part in self._split(self._waiting):
             self._kept[number].append(part)
-        return [partial(self._read, number) for number in range(len(self._kept))]
+        self._waiting = []
+        return [_Partition(self, number) for number in range(len(self._kept))]
 
-    def _split(self) -> list[tuple[int, pl.DataFrame]]:
-        waiting, self._waiting = self._waiting, []
-        if not waiting or len(self._kept) == 1:
-            return [(0, frame) for frame in waiting]
-        return partitioned(pl.concat(waiting, rechunk=True), len(self._kept))
+    def read(self, number: int, unread: tuple[str, ...]) -> pl.DataFrame:
+        names = [name for name in self._empty.columns if name not in unread]
+        places = [self._empty.columns.index(name) for name in names] if unread else None
+        parts = [pl.read_ipc_stream(self._bytes(*span), columns=places) for span in self._spans[number]]
+        parts += [part.select(names) for part in self._kept[number]]
+        decoded = (pl.col(name).cat.to(pl.Categorical()) for name in self._coded if name in names)
+        return pl.concat(parts, rechunk=True).with_columns(decoded) if parts else self._empty
 
-    def _read(self, number: int) -> Iterator[pl.DataFrame]:
-        parts = [pl.read_ipc_stream(self._bytes(*span)) for span in self._spans[number]] + self._kept[number]
-        decoded = (pl.col(name).cat.to(pl.Categorical()) for name in self._coded)
-        yield pl.concat(parts).with_columns(decoded) if parts else self._empty
+    def _split(self, frames: list[pl.DataFrame]) -> list[tuple[int, pl.DataFrame]]:
+        if not frames or len(self._kept) == 1:
+            return [(0, frame) for frame in frames]
+        return partitioned(pl.concat(frames, rechunk=True), len(self._kept))
 
     def _bytes(self, start: int, length: int) -> bytes:
         assert self._file
         with self._lock:
             self._file.seek(start)
             return self._file.read(length)
+
+
+@dataclass(frozen=True)
+class _Partition(Narrowable):
+    keyed: Keyed
+    number: int
+
+    def __call__(self) -> Iterator[pl.DataFrame]:
+        yield self.keyed.read(self.number, self.unread)

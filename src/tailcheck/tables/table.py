@@ -23,8 +23,15 @@ WHERE = "where"
 VALUES_PER_BATCH = 2_000_000
 
 
+@dataclass(frozen=True, kw_only=True)
+class Narrowable:
+    """A piece that saves work by leaving some columns `unread`."""
+
+    unread: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
-class Scan:
+class Scan(Narrowable):
     """A piece that reads files of one layout. It can be sent to another machine."""
 
     shards: tuple[Shard, ...]
@@ -33,7 +40,6 @@ class Scan:
     size: int
     located: bool = False
     window: tuple[int, int] | None = None
-    unread: tuple[str, ...] = ()
 
     def __call__(self) -> Iterator[pl.DataFrame]:
         first, paths = self.shards[0], [shard.path for shard in self.shards]
@@ -63,16 +69,20 @@ class Table:
     name: str
     pieces: list[Piece]
     schema: pl.Schema
+    # Each piece is one partition's frame, so pieces can be made side by side.
+    partitioned: bool = False
 
     def __contains__(self, name: str) -> bool:
         return name in self.schema
 
     def needing(self, *names: str) -> "Table":
-        """The same rows, where a scan may leave the other columns unread."""
+        """The same rows, where a piece may leave the other columns unread."""
         unread = tuple(name for name in self.schema if name not in names)
         return replace(
             self,
-            pieces=[replace(piece, unread=unread) if isinstance(piece, Scan) else piece for piece in self.pieces],
+            pieces=[
+                replace(piece, unread=unread) if isinstance(piece, Narrowable) else piece for piece in self.pieces
+            ],
         )
 
     @property

@@ -35,6 +35,20 @@ def _is_truth(name: str) -> bool:
     return name.lower() in ("true", "false")
 
 
+def _numbers(categories: pl.Series) -> Ints:
+    """0 stands for null."""
+    return (categories.to_physical() + 1).fill_null(0).to_numpy()
+
+
+def _lookup(codes: dict[str | None, int]) -> tuple[Ints, pl.Series]:
+    """Class numbers by category number, with a last place for the rest; and the series that keeps those alive."""
+    categories = pl.Series(list(codes), dtype=pl.String).cast(pl.Categorical)
+    numbers = _numbers(categories)
+    table = np.full(numbers.max(initial=0) + 2, NO_CLASS)
+    table[numbers] = list(codes.values())
+    return table, categories
+
+
 class Vocabulary:
     """`classes` holds the known ones, then stray predictions, then those that only the baseline has."""
 
@@ -76,6 +90,7 @@ class Vocabulary:
         # Rows of an excluded class still count against other classes, so only a class that has left may be missed.
         self.gone = self.mask(self.retired - self.used_in("label"))
         self._codes = {column: self._codes_of(column) for column in spellings}
+        self._lookups: dict[str, tuple[Ints, pl.Series]] = {}
 
     def name_of(self, spelling: str) -> str:
         """The class that a name in the config stands for."""
@@ -92,15 +107,14 @@ class Vocabulary:
 
     def encode(self, column: str, values: pl.Series) -> Ints:
         """Each value's class number; NO_CLASS for a missing value or an abstention, or else UNLABELLED."""
-        codes, missing = self._codes[column], self._codes[column].get(None, NO_CLASS)
+        if column not in self._lookups:
+            self._lookups[column] = _lookup(self._codes[column])
         categories = values if values.dtype == pl.Categorical else texts(values).cast(pl.Categorical)
-        # Spellings are looked up once each, and rows by their category's number; 0 stands for null.
-        numbers = (categories.to_physical() + 1).fill_null(0).to_numpy()
-        present = np.flatnonzero(np.bincount(numbers)[1:])
-        spellings = pl.Series(present, dtype=pl.UInt32).cat.to(pl.Categorical())
-        table = np.full(numbers.max(initial=0) + 1, missing)
-        table[present + 1] = [codes.get(spelling, NO_CLASS) for spelling in spellings.to_list()]
-        return np.asarray(table.take(numbers))
+        return self._lookups[column][0].take(_numbers(categories), mode="clip")
+
+    def __getstate__(self) -> dict[str, object]:
+        # Category numbers mean nothing in another process.
+        return {**self.__dict__, "_lookups": {}}
 
     def _codes_of(self, column: str) -> dict[str | None, int]:
         abstains = column in PREDICTED and self._settings.abstain
