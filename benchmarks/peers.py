@@ -74,7 +74,7 @@ def sklearn_kind(path):
 
     def f1(labels, predictions, **options):
         scores = metrics.precision_recall_fscore_support(labels, predictions, zero_division=0, **options)
-        return scores[2].mean()
+        return numpy.mean(scores[2])
 
     if "kind-sets" in path:
         return sklearn_sets(path, f1)
@@ -153,17 +153,18 @@ def tailcheck_arrays():
     return timed(lambda: {"macro_f1": score(*arrays).scores.macro.f1})
 
 
-def tailcheck_source(source):
+def tailcheck_source(source, ids):
     from tailcheck import check
 
     place = {"url": source, "query": "select * from p"} if source.startswith(("sqlite", "postgresql")) else source
 
     def work():
-        result = check({"data.predictions": place, "gate.accuracy": 0.1}, save=False)
+        result = check(
+            {"data.predictions": place, "gate.accuracy": 0.1, "columns.id": ids == "ids" and "id"}, save=False
+        )
         return {"rows": result.rows}
 
-    work()
-    return timed(work)
+    return min((timed(work) for _ in range(3)), key=lambda lap: lap["seconds"])
 
 
 def bare_read(source):
@@ -179,8 +180,7 @@ def bare_read(source):
         suffix = source.rpartition(".")[2]
         return {"rows": getattr(polars, f"read_{readers.get(suffix, suffix)}")(source).height}
 
-    work()
-    return timed(work)
+    return min((timed(work) for _ in range(3)), key=lambda lap: lap["seconds"])
 
 
 def empty_flow():

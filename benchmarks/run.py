@@ -3,6 +3,7 @@
 Exits 1 if any figures disagree. A missed target is marked in its row.
 """
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -184,16 +185,10 @@ def kinds() -> None:
 
 
 def source(name: str, place: str, **settings: str) -> None:
-    commands = [peer(side, place, environment="extras") for side in ("tailcheck_source", "bare_read")]
-    ours, theirs = race(*commands, **settings)
-    row(
-        f"{name}, {ours.figures['rows']:,.0f} rows",
-        ours,
-        "polars read",
-        theirs,
-        "0.5×",
-        2 * theirs.seconds >= ours.seconds,
-    )
+    commands = [peer("tailcheck_source", place, ids, environment="extras") for ids in ("ids", "none")]
+    ours, without_ids, theirs = race(*commands, peer("bare_read", place, environment="extras"), laps=1, **settings)
+    work = f"{name}, {ours.figures['rows']:,.0f} rows ({without_ids.seconds:.2f} s without ids)"
+    row(work, ours, "polars read", theirs, "0.5×", 2 * theirs.seconds >= ours.seconds)
 
 
 def sources() -> None:
@@ -206,7 +201,7 @@ def sources() -> None:
         endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_ALLOW_HTTP": "true"}
         for rows in ("3000", "1e7"):
             upload = "import s3fs, sys; s = s3fs.S3FileSystem(); s.makedirs('bench', True); s.put_file(sys.argv[1], 'bench/p.parquet')"
-            race([program("extras"), "-c", upload, table(f"rows-{rows}.parquet")], **endpoint)
+            race([program("extras"), "-c", upload, table(f"rows-{rows}.parquet")], laps=1, **endpoint)
             source("Parquet on S3", "s3://bench/p.parquet", **endpoint)
     binaries, user = max(Path("/usr/lib/postgresql").glob("*/bin")), "postgres" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
@@ -278,6 +273,9 @@ GROUPS = {group.__name__: group for group in (score, check, compare, shapes, kin
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
+    # An installed package has its bytecode, and so have the peers.
+    for folder in ("src", "flows", "metrics", "schemas"):
+        compileall.compile_dir(HERE.parent / folder, quiet=1)
     for name in sys.argv[1:] or GROUPS:
         print(
             f"\n### {name}\n\n| Work | tailcheck | Beside | Its cost | tailcheck's speed | Target |\n|---|--:|---|--:|--:|---|"

@@ -99,15 +99,15 @@ def _figures(text: str) -> dict[str, float]:
     return scores | averages
 
 
-def race(*commands: list[str], **settings: str) -> list[Lap]:
-    """The best of five interleaved laps of each; a slow command runs fewer. Their figures must agree."""
-    laps: list[list[Lap]] = [[] for _ in commands]
-    for _ in range(5):
-        for command, done in zip(commands, laps, strict=True):
-            if sum(lap.seconds for lap in done) < 10:
+def race(*commands: list[str], laps: int = 5, **settings: str) -> list[Lap]:
+    """The best of some interleaved laps of each; a slow command runs fewer. Their figures must agree."""
+    runs: list[list[Lap]] = [[] for _ in commands]
+    for _ in range(laps):
+        for command, done in zip(commands, runs, strict=True):
+            if sum(lap.seconds for lap in done) < 6:
                 done.append(_lap(command, settings))
-    best = [min(done, key=lambda lap: lap.seconds) for done in laps]
-    for other in best[1:] if not settings.get("UNLIKE") else ():
+    best = [min(done, key=lambda lap: lap.seconds) for done in runs]
+    for other in best[1:]:
         for key, value in other.figures.items():
             if isinstance(value, float) and abs(best[0].figures[key] - value) > (
                 1e-4 if key.endswith(("auc", "average_precision")) else 1e-9
