@@ -38,8 +38,14 @@ class Api:
         self.url, self.auth = url, auth
 
     def post(self, path, **body):
-        response = httpx.post(f"{self.url}/{path}", json=body, auth=self.auth, timeout=PATIENCE, trust_env=False)
-        return response.raise_for_status().json()
+        def ask():
+            response = httpx.post(
+                f"{self.url}/{path}", json=body, auth=self.auth, timeout=PATIENCE, trust_env=False
+            )
+            # The server says 503 while SQLite is locked, and Prefect's own client tries again too.
+            return response.status_code != 503 and response
+
+        return _eventually(ask).raise_for_status().json()
 
     def runs(self, tag):
         return self.post("flow_runs/filter", flow_runs={"tags": {"all_": [tag]}}, sort="EXPECTED_START_TIME_ASC")
