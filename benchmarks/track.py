@@ -48,6 +48,8 @@ def table(name: str) -> str:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         subprocess.run([program("extras"), HERE / "tables.py", path], check=True)
+    # Read once, so that whoever goes first does not pay for the disk.
+    subprocess.run(["find", path, "-type", "f", "-exec", "cat", "{}", "+"], stdout=subprocess.DEVNULL, check=True)
     return str(path)
 
 
@@ -104,7 +106,7 @@ def race(*commands: list[str], laps: int = 5, **settings: str) -> list[Lap]:
     runs: list[list[Lap]] = [[] for _ in commands]
     for _ in range(laps):
         for command, done in zip(commands, runs, strict=True):
-            if sum(lap.seconds for lap in done) < 6:
+            if sum(lap.seconds for lap in done) < 12:
                 done.append(_lap(command, settings))
     best = [min(done, key=lambda lap: lap.seconds) for done in runs]
     for other in best[1:]:

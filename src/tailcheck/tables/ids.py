@@ -20,8 +20,9 @@ _EXAMPLES = 3
 
 def hashed_ids(batch: pl.DataFrame) -> pl.DataFrame:
     """Eight bytes a row. Equal hashes only suggest a repeat; the real ids must confirm it."""
-    ids = pl.col("id")
-    return batch.select(ids if batch.schema["id"].is_integer() else pl.when(ids.is_not_null()).then(ids.hash()))
+    ids = batch["id"]
+    # A missing id goes in twice, so that it is looked into as a repeat is.
+    return (pl.concat([ids, ids.filter(ids.is_null())]) if ids.has_nulls() else ids).hash().to_frame()
 
 
 def _faulty(piece: Piece) -> pl.DataFrame:

@@ -23,9 +23,18 @@ def partitions_for(size: int) -> int:
 
 def partitioned(rows: pl.DataFrame, partitions: int) -> list[tuple[int, pl.DataFrame]]:
     """The rows of each partition that has any. A radix sort and one gather beat polars' `partition_by`."""
-    high_bits = rows["id"].hash(seed=1).to_numpy().view(np.uint32)[1::2]
-    numbers = (high_bits % np.uint32(partitions)).astype(np.uint8 if partitions <= 256 else np.uint16)
-    ordered, sizes = rows[pl.Series(np.argsort(numbers, kind="stable").astype(np.uint32))], np.bincount(numbers)
+    if rows.dtypes == [pl.UInt64]:
+        # Bare hashes, as ids themselves are Int64 or text: one sort leaves each partition's together.
+        hashes = np.sort(rows["id"].to_numpy())
+        edges = np.arange(partitions, dtype=np.uint64) * np.uint64((2**64 - 1) // partitions)
+        ordered, sizes = pl.DataFrame({"id": hashes}), np.diff(np.searchsorted(hashes, edges), append=len(hashes))
+    else:
+        high_bits = rows["id"].hash(seed=1).to_numpy().view(np.uint32)[1::2]
+        numbers = (high_bits % np.uint32(partitions)).astype(np.uint8 if partitions <= 256 else np.uint16)
+        ordered, sizes = (
+            rows[pl.Series(np.argsort(numbers, kind="stable").astype(np.uint32))],
+            np.bincount(numbers),
+        )
     starts = (np.cumsum(sizes) - sizes).tolist()
     return [(number, ordered.slice(starts[number], size)) for number, size in enumerate(sizes.tolist()) if size]
 
