@@ -84,3 +84,12 @@ def test_a_baseline_that_the_config_no_longer_accepts_can_be_replaced():
     assert found(tailcheck.check({"regression": {}}, predictions=clean)) == {"baseline.classes"}
     tailcheck.promote(config={}, predictions=clean, force=True, reason="no more abstentions")
     assert tailcheck.check({"regression": {}}, predictions=clean).passed
+
+
+def test_a_check_against_its_own_file_is_no_pass():
+    table(POOR).write_csv("p.csv")
+    table(POOR).write_csv("copy.csv")
+    result = gate("p.csv", "./p.csv")
+    assert (found(result), found(result, "warn")) == ({"rules.active"}, {"baseline.present"})
+    assert gate("p.csv", "copy.csv").passed
+    assert tailcheck.compare("p.csv", "p.csv").passed

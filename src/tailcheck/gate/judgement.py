@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from tailcheck.gate.floors import check_floors
-from tailcheck.gate.outcomes import failed, from_error
+from tailcheck.gate.outcomes import failed, from_error, warned
 from tailcheck.gate.policy import apply_severities, apply_waivers, check_rules_active
 from tailcheck.gate.rare import rare_classes
 from tailcheck.gate.scope import Scope
@@ -38,7 +38,7 @@ def judge(
         from tailcheck.gate.comparison import compare  # It imports SciPy, which a bare score does not need.
 
         found, comparison = compare(test, loaded.baseline, vocabulary, config)
-        checks += found
+        checks += _against_itself(found) if _is_own_baseline(loaded) else found
     elif loaded.baseline_problem:
         checks.append(from_error(loaded.baseline_problem))
     checks = apply_waivers(apply_severities(checks, config), config, today, vocabulary.name_of)
@@ -63,6 +63,19 @@ def judge(
         "calibration": whole.calibration,
         "counts": _counts(test, vocabulary.classes) if weighted or slices or test.is_multi_label else None,
     }
+
+
+def _is_own_baseline(loaded: Loaded) -> bool:
+    """Only `check` takes digests, and only of files; `compare` may be given one table twice."""
+    baseline = loaded.inputs.get("baseline")
+    return bool(baseline and baseline.digest and baseline == loaded.inputs["predictions"])
+
+
+def _against_itself(checks: list[Check]) -> list[Check]:
+    """No model regresses from itself, so these rules must not count as active."""
+    message = "The baseline is the predictions' own file, so no regression can show."
+    notice = warned("baseline.present", message, "Correct regression.baseline, or remove it and promote a run.")
+    return [notice, *(check.model_copy(update={"binding": False}) for check in checks if check.id != notice.id)]
 
 
 def _slice_floors(slices: list[tuple[str, Scope]], config: Config, vocabulary: Vocabulary) -> list[Check]:
