@@ -21,6 +21,7 @@ from making import COMMAND, TICKETS, table, write
 from tailcheck.flows.server import own_server, send_what_is_queued
 
 PATIENCE = 240
+ENDED = ("COMPLETED", "FAILED", "CRASHED")
 
 
 def _eventually(ask):
@@ -52,20 +53,19 @@ class Api:
 
     def finished(self, tag, count=1):
         def ask():
-            runs = [run for run in self.runs(tag) if run["state_type"] in ("COMPLETED", "FAILED", "CRASHED")]
+            runs = [run for run in self.runs(tag) if run["state_type"] in ENDED]
             return runs if len(runs) >= count else None
 
         return _eventually(ask)
 
-    def tasks(self, run):
-        found = self.post("task_runs/filter", flow_runs={"id": {"any_": [run["id"]]}})
-        return {task["name"]: task["state"] for task in sorted(found, key=lambda t: t["expected_start_time"])}
+    def ended_tasks(self, run, count=5):
+        """The server records tasks from events, a little late, and a task may show before its state does."""
 
-    def ended_tasks(self, run, last="gate"):
         def ask():
-            tasks = self.tasks(run)
-            ended = all(state["type"] in ("COMPLETED", "FAILED", "CRASHED") for state in tasks.values())
-            return tasks if last in tasks and ended else None
+            found = self.post("task_runs/filter", flow_runs={"id": {"any_": [run["id"]]}})
+            ended = [task for task in found if task["state"] and task["state"]["type"] in ENDED]
+            ended.sort(key=lambda task: task["expected_start_time"])
+            return len(ended) >= count and {task["name"]: task["state"] for task in ended}
 
         return _eventually(ask)
 

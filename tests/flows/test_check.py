@@ -119,7 +119,7 @@ def test_neither_rows_nor_secrets_reach_the_server(api, model, monkeypatch):
     assert state.is_failed()
     [run] = api.runs(good.name)
     assert run["parameters"]["predictions"] == "<DataFrame>"
-    recorded = json.dumps([run, api.ended_tasks(run, "metrics"), api.log(run)])
+    recorded = json.dumps([run, api.ended_tasks(run, 3), api.log(run)])
     assert "no route to postgresql://ada:***@" in recorded
     assert "hunter2" not in recorded
     assert "customer-" not in recorded
