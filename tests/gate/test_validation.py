@@ -138,16 +138,29 @@ def test_a_repeated_or_missing_id_is_named(ids):
 
 
 def test_equal_hashes_are_not_taken_for_equal_ids(monkeypatch):
-    monkeypatch.setattr("tailcheck.tables.dataset.hashed_ids", lambda batch: batch.select(pl.col("id").hash() % 3))
+    monkeypatch.setattr("tailcheck.tables.ids._hashed", lambda ids: (ids.hash() % 3).to_frame())
     assert gate(TICKETS, gate=ANY).passed
 
 
-def test_a_repeat_is_found_among_spilled_partitions(monkeypatch):
+@pytest.mark.parametrize("step", [1, 3, 9, 10**12], ids=["marked", "at the edge", "partly marked", "hashed"])
+@pytest.mark.parametrize("repeated", [None, 0, 2500, 4999])
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_repeat_is_found_however_far_apart_the_ids_lie(monkeypatch, step, repeated, paired):
     monkeypatch.setattr("tailcheck.tables.table.VALUES_PER_BATCH", 1)
     monkeypatch.setattr("tailcheck.tables.keyed.ROWS_PER_PARTITION", 700)
     monkeypatch.setattr("tailcheck.tables.keyed.BYTES_BEFORE_SPILLING", 1)
-    rows = long_tailed(5000, 5)
-    assert '"1000" on 2 rows' in gate(pl.concat([rows, rows.head(1)]), gate=ANY).explanation()
+    rows = long_tailed(5000, 5).with_columns(id=pl.int_range(-7, 4993) * step)
+    extra = rows.clear() if repeated is None else rows[repeated]
+    result = gate(pl.concat([rows, extra]), rows if paired else None, gate=ANY)
+    assert found(result) == (set() if repeated is None else {"ids.unique"})
+    assert all(f'"{id_}" on 2 rows' in result.explanation() for id_ in extra["id"])
+
+
+@pytest.mark.parametrize(
+    "ids", [[2**63 - 1, 2**63 - 2, 0], [-(2**63), 1 - 2**63, 2 - 2**63], [2**63 - 1] * 2 + [0]]
+)
+def test_ids_at_the_ends_of_64_bits_are_told_apart(ids):
+    assert gate(table("a>a b>b a>a").with_columns(id=pl.Series(ids)), gate=ANY).passed == (len(set(ids)) == 3)
 
 
 def test_an_id_column_given_as_the_label_is_refused_early(monkeypatch):

@@ -29,8 +29,10 @@ SECONDS_WITHOUT_WORKERS = 60
 class Cluster(Engine):
     """Pieces are either plain, or Dask's delayed promises of them."""
 
-    def __init__(self, address: str, cleanup: ExitStack) -> None:
-        super().__init__(cleanup)
+    is_local = False
+
+    def __init__(self, address: str, size: int, cleanup: ExitStack) -> None:
+        super().__init__(size, cleanup)
         self._address = address
         with self._reachable():
             client = distributed.Client(

@@ -7,6 +7,7 @@ import polars as pl
 
 from tailcheck.tables.counts import Counts
 from tailcheck.tables.roles import SLICE
+from tailcheck.tables.runs import run_lengths
 
 SIDES = ("label", "prediction", "baseline_label", "baseline_prediction")
 
@@ -31,6 +32,8 @@ def tallied(rows: pl.DataFrame, keys: list[str], *extra: pl.Expr) -> pl.DataFram
         amounts += [pl.sum("w"), pl.sum("w2")]
     if "baseline_prediction" in keys:
         amounts += [pl.min("id").alias("first_id"), pl.max("id").alias("last_id")]
+    if len(amounts) == 1 and "n" not in rows.columns and (counts := run_lengths(rows.select(keys))) is not None:
+        return counts
     return frame.group_by(keys).agg(amounts).collect(engine="streaming")
 
 

@@ -11,7 +11,7 @@ from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import quoted
 from tailcheck.tables.counts import Counts
 from tailcheck.tables.engine import Count, Engine, Transform
-from tailcheck.tables.ids import faulty_ids, hashed_ids, refuse_faulty_ids
+from tailcheck.tables.ids import read_unique, refuse_faulty_ids
 from tailcheck.tables.roles import COUNT_NAMES, Role, hints_for, plain
 from tailcheck.tables.source import Frame, Source, open_source
 from tailcheck.tables.table import Bound, Table
@@ -109,13 +109,9 @@ class Dataset:
         """Count the table and make sure of its ids, in one pass."""
         if "id" not in table:
             return engine.read(table, count, keep)
-        counts, keyed = engine.read(table, count, keep or hashed_ids)
-        faults = faulty_ids(engine, keyed)
-        if faults.height and keyed.schema["id"] != table.schema["id"]:
-            faults = faulty_ids(engine, engine.read(table, keep=lambda batch: batch.select("id"))[1])
-        refuse_faulty_ids(faults, self.owner("id").heading("id"))
+        found = read_unique(engine, table, self.owner("id").heading("id"), count, keep)
         self.ids_checked = True
-        return counts, keyed
+        return found
 
     def refuse_if_counted_elsewhere(self, cells: pl.DataFrame) -> None:
         """A table of counts read as rows would give every cell of its confusion matrix the same weight."""

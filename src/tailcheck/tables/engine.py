@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from tailcheck.tables.counts import Counts, add
-from tailcheck.tables.keyed import Keyed
+from tailcheck.tables.keyed import Keyed, partitions_for
 from tailcheck.tables.table import Piece, Table
 
 T = TypeVar("T")
@@ -43,11 +43,12 @@ def _overlapped(function: Callable[..., T], arguments: Iterable[Sequence[Any]]) 
 
 
 class Engine:
-    """Works on this machine."""
+    """Works on this machine. `size` is about the rows of the largest table."""
 
-    def __init__(self, cleanup: ExitStack) -> None:
-        self.cleanup = cleanup
-        self.partitions = 1
+    is_local = True
+
+    def __init__(self, size: int, cleanup: ExitStack) -> None:
+        self.size, self.partitions, self.cleanup = size, partitions_for(size), cleanup
 
     def sharded(self, table: Table) -> Table:
         """The table in pieces of the size that suits this engine."""

@@ -10,7 +10,9 @@ import polars as pl
 from tailcheck.metrics.ordering import sorted_with_order
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import listed, plural, quoted
-from tailcheck.tables.engine import Engine, progress
+from tailcheck.tables.counts import Counts
+from tailcheck.tables.engine import Count, Engine, Transform, no_counts, progress
+from tailcheck.tables.marks import Marks
 from tailcheck.tables.table import Piece, Table
 
 # Which tables a joined row came from.
@@ -18,9 +20,29 @@ BOTH, ONLY_LEFT, ONLY_RIGHT = 0, 1, 2
 _EXAMPLES = 3
 
 
-def hashed_ids(batch: pl.DataFrame) -> pl.DataFrame:
+def only_ids(batch: pl.DataFrame) -> pl.DataFrame:
+    return batch.select("id")
+
+
+def read_unique(
+    engine: Engine, table: Table, column: str, count: Count = no_counts, keep: Transform | None = None
+) -> tuple[Counts, Table]:
+    """`Engine.read`, in which a missing or repeated id in `column` raises `ids.unique`."""
+    marks = Marks(engine.size) if engine.is_local and table.schema["id"] == pl.Int64 else None
+
+    def kept(batch: pl.DataFrame) -> pl.DataFrame:
+        unmarked = marks.mark(batch["id"]) if marks else batch["id"]
+        return keep(batch) if keep else _hashed(unmarked)
+
+    counts, keyed = engine.read(table, count, kept)
+    if (marks and marks.has_repeats) or (not (marks and marks.covers_all) and _faulty_ids(engine, keyed).height):
+        real_ids = keyed if keep else engine.read(table, keep=only_ids)[1]
+        refuse_faulty_ids(_faulty_ids(engine, real_ids), column)
+    return counts, keyed
+
+
+def _hashed(ids: pl.Series) -> pl.DataFrame:
     """Eight bytes a row. Equal hashes only suggest a repeat; the real ids must confirm it."""
-    ids = batch["id"]
     # A missing id goes in twice, so that it is looked into as a repeat is.
     return (pl.concat([ids, ids.filter(ids.is_null())]) if ids.has_nulls() else ids).hash().to_frame()
 
@@ -39,7 +61,7 @@ def _faulty(piece: Piece) -> pl.DataFrame:
     return counts.sort("id").with_columns(surplus=surplus).head(_EXAMPLES)
 
 
-def faulty_ids(engine: Engine, keyed: Table) -> pl.DataFrame:
+def _faulty_ids(engine: Engine, keyed: Table) -> pl.DataFrame:
     """The first few missing or repeated ids with their rows `n`; `surplus` sums to all the rows too many."""
     progress.info("Checking the ids of %s", keyed.name)
     return pl.concat(engine.each(_faulty, keyed.needing("id").pieces)).sort("id")

@@ -14,7 +14,6 @@ from tailcheck.tables.engine import Engine
 from tailcheck.tables.extras import require
 from tailcheck.tables.files import unreadable
 from tailcheck.tables.ids import Overlap, overlap
-from tailcheck.tables.keyed import partitions_for
 from tailcheck.tables.leakage import key_overlaps
 from tailcheck.tables.loaded import Loaded, LoadedBaseline, Origin, Pairing
 from tailcheck.tables.passes import Passes
@@ -134,15 +133,13 @@ class _Load:
                 self.rival.fetch(rows=pairs or "split" in self.rival)
 
     def _engine(self) -> Engine:
-        if self.config.cluster:
-            require("distributed", "dask", "cluster.address")
-            from tailcheck.tables.cluster import Cluster
+        size = max(bound.size for bound in self._bounds())
+        if not self.config.cluster:
+            return Engine(size, self.opener.workspace)
+        require("distributed", "dask", "cluster.address")
+        from tailcheck.tables.cluster import Cluster
 
-            engine: Engine = Cluster(self.config.cluster.address, self.opener.workspace)
-        else:
-            engine = Engine(self.opener.workspace)
-        engine.partitions = partitions_for(max(bound.size for bound in self._bounds()))
-        return engine
+        return Cluster(self.config.cluster.address, size, self.opener.workspace)
 
     def _count(self, engine: Engine, text_ids: bool, pairing: Pairing | None, compares_ids: bool) -> Passes:
         rows = self.candidate.rows(engine, text_ids=text_ids)

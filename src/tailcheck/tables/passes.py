@@ -12,16 +12,12 @@ from tailcheck.tables.counting import SIDES, SingleLabel, slice_columns
 from tailcheck.tables.counting_probabilities import WithProbabilities
 from tailcheck.tables.counting_sets import MultiLabel, count_spellings
 from tailcheck.tables.engine import Count, Engine, Transform
-from tailcheck.tables.ids import join
+from tailcheck.tables.ids import join, only_ids
 from tailcheck.tables.loaded import Origin, Pairing
 from tailcheck.tables.sides import Side, for_pairing, refuse_mixed_kinds
 from tailcheck.tables.vocabulary import Spellings, Vocabulary
 
 _EXTREMES = pl.Schema({"column": pl.String(), "low": pl.Float64(), "high": pl.Float64(), "missing": pl.Int64()})
-
-
-def _only_ids(batch: pl.DataFrame) -> pl.DataFrame:
-    return batch.select("id")
 
 
 class Passes:
@@ -63,7 +59,7 @@ class Passes:
         if early:
             self._decide_vocabulary({k: v for side in self.sides for k, v in self._first_pass(side).items()})
         for side in self.sides:
-            keep = _only_ids if compares_ids and side.name != "baseline" else None
+            keep = only_ids if compares_ids and side.name != "baseline" else None
             with side.blame():
                 self._count(side, for_pairing(side.name, "id") if pairs_by_id and side.name != "train" else keep)
         if not early:

@@ -6,7 +6,7 @@ from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import listed, plural, quoted
 from tailcheck.tables.counts import Counts
 from tailcheck.tables.engine import Engine
-from tailcheck.tables.ids import BOTH, ONLY_LEFT, ONLY_RIGHT, faulty_ids, join, refuse_faulty_ids
+from tailcheck.tables.ids import BOTH, ONLY_LEFT, ONLY_RIGHT, join, read_unique
 from tailcheck.tables.table import RAW, Bound, Table
 
 
@@ -16,12 +16,12 @@ def join_truth(engine: Engine, main: Bound, truth: Bound, predictions: Table, la
     _confirm_joinable(main, truth)
     repeated = [name for name in labels.schema if name.startswith(RAW) and name in predictions]
     labels = engine.map(labels, lambda batch: batch.drop(repeated))
-    sides = []
-    for bound, table in ((main, predictions), (truth, labels)):
-        keyed = engine.read(table if by_id else engine.numbered(table), keep=_by_id if by_id else _by_position)[1]
-        if by_id:
-            refuse_faulty_ids(faulty_ids(engine, keyed), bound.heading("id"))
-        sides.append(keyed)
+    sides = [
+        read_unique(engine, table, bound.heading("id"), keep=_by_id)[1]
+        if by_id
+        else engine.read(engine.numbered(table), keep=_by_position)[1]
+        for bound, table in ((main, predictions), (truth, labels))
+    ]
     joined = join(engine, *sides)
     if config.data.min_labelled is not None and not joined.schema["label"].is_nested():
         # A row that waits in the truth table with an empty label is as late as one that is not there.
