@@ -144,6 +144,10 @@ class Split(Section):
     keys: ColumnList | None = None
     max_overlap: Share = 0.0
 
+    def value_of(self, part: str) -> str:
+        """What marks a row as "train" or "test", as the split column is read."""
+        return (self.train if part == "train" else self.test).strip().lower()
+
 
 class Rare(Section):
     classes: LabelList | None = None
@@ -299,7 +303,7 @@ class Config(Section):
     def named_classes(self) -> dict[str, str]:
         """Each class that a rule names, and the key that names it."""
         return {
+            **{name: "gate.classes" for floors in self.all_floors() for name in floors.classes},
             **dict.fromkeys(self.rare.classes or [], "rare.classes"),
             **dict.fromkeys(self.regression.classes if self.regression else [], "regression.classes"),
-            **{name: "gate.classes" for floors in self.all_floors() for name in floors.classes},
         }

@@ -14,14 +14,21 @@ def is_dated(location: Location | None) -> bool:
 def conflicts(config: Config) -> Iterator[str]:
     yield from _data_conflicts(config)
     yield from _column_conflicts(config)
+    yield from _class_conflicts(config)
     if "max_abstain" in config.floor_keys() and not config.labels.abstain:
         yield "gate.max_abstain needs labels.abstain = true: without it nothing counts as an abstention."
     if config.rare.classes is not None and config.rare.below_share is not None:
         yield "rare.classes and rare.below_share both say which classes are rare. Keep one."
-    if config.split.train.strip().lower() == config.split.test.strip().lower():
+    if config.split.value_of("train") == config.split.value_of("test"):
         yield "split.train and split.test are the same value."
     if config.split.shares is not None and config.data.train:
         yield "split.shares stands in for training rows, and data.train is set too. Keep one."
+
+
+def _class_conflicts(config: Config) -> Iterator[str]:
+    for name, key in config.named_classes().items():
+        if name in config.labels.exclude and key != "gate.classes":
+            yield f'{key} names "{name}", and labels.exclude keeps it out of those rules. Remove it from one.'
 
 
 def _data_conflicts(config: Config) -> Iterator[str]:

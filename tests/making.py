@@ -10,6 +10,8 @@ import tailcheck
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "tailcheck"]
+# A rule that is active, and that every model meets.
+ANY = {"accuracy": 1e-12}
 # Accuracy 0.785, macro F1 0.6644, and a rare class that is found 6 times in 20.
 TICKETS = (
     "billing>billing*95 billing>technical*2 billing>account*3 technical>billing*21 technical>technical*56 "

@@ -1,6 +1,7 @@
 """From a TOML file and overrides to a checked Config whose paths no longer depend on the working folder."""
 
 import copy
+import json
 import os
 import re
 import tomllib
@@ -13,6 +14,7 @@ from pydantic import ValidationError
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.conflicts import conflicts
 from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.faults import faults_of, syntax_remedy
 from tailcheck.schemas.wording import masked, quoted
 
 DEFAULT_FILE = "tailcheck.toml"
@@ -43,7 +45,7 @@ def read_config(config: ConfigLike, overrides: Settings | None = None, *, named:
     try:
         checked = Config.model_validate(_with_class_list(merged))
     except ValidationError as error:
-        raise config_error(f"{where}: {' '.join(_faults(error, merged))}") from None
+        raise config_error(f"{where}: {' '.join(faults_of(error, merged))}") from None
     if clashes := list(conflicts(checked)):
         raise config_error(f"{where}: {' '.join(clashes)}")
     return checked
@@ -65,19 +67,15 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
             plain = key in _TEXT_KEYS and not text.startswith(("[", "{", '"', "'"))
             settings[key] = text if plain else tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
-            settings[key] = text
+            settings[key] = float(text) if re.fullmatch(r"\.\d+", text) else text
     return settings
 
 
 def without_secrets(settings: Settings) -> dict[str, Any]:
     def mask(value: Any) -> Any:
-        return (
-            without_secrets(value)
-            if isinstance(value, Mapping)
-            else masked(value)
-            if isinstance(value, str)
-            else value
-        )
+        if isinstance(value, Mapping):
+            return without_secrets(value)
+        return masked(value) if isinstance(value, str) else value
 
     return {key: mask(value) for key, value in settings.items()}
 
@@ -93,21 +91,20 @@ def encoding_of(content: bytes) -> str | None:
     return chardet.detect(content, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
 
 
-def _read_text(path: Path) -> str:
+def _read_text(path: Path, remedy: str) -> str:
     try:
         content = path.read_bytes()
     except OSError as error:
-        remedy = "`tailcheck init TABLE` writes a config." if path.suffix == ".toml" else ""
         raise config_error(f"{path} cannot be read: {error.strerror}.", remedy) from None
     return content.decode(encoding_of(content) or "utf-8", "replace")
 
 
 def _read_file(path: Path) -> dict[str, Any]:
+    text = re.sub("\r\n?", "\n", _read_text(path, "`tailcheck init TABLE` writes a config."))
     try:
-        table = tomllib.loads(re.sub("\r\n?", "\n", _read_text(path)))
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        remedy = "Text needs straight quotes, a Windows path 'single quotes', and a number a decimal point."
-        raise config_error(f"{path} is not valid TOML: {error}.", remedy) from None
+        raise config_error(f"{path} is not valid TOML: {error}.", syntax_remedy(error, text)) from None
     return _anchored({"name": default_name(path), "store": ".tailcheck", **table}, path.absolute().parent)
 
 
@@ -141,6 +138,9 @@ def _anchored(table: Settings, folder: Path) -> dict[str, Any]:
 
 
 def _anchored_path(path: str, folder: Path) -> str:
+    if re.search("[\b\t\n\f\r]", path.strip()):
+        message = f"The path {quoted(masked(path))} holds a control character."
+        raise config_error(message, "In TOML, write a path with backslashes in 'single quotes'.")
     if path.startswith("${") and (name := path[2:].partition("}")[0]) in os.environ:
         is_anchored = "://" in os.environ[name] or Path(os.environ[name]).is_absolute()
         return path if is_anchored else str(folder / path)
@@ -153,39 +153,26 @@ def _with_class_list(table: dict[str, Any]) -> dict[str, Any]:
     labels = table.get("labels")
     if not isinstance(labels, dict) or not isinstance(labels.get("classes"), str):
         return table
-    lines = re.split("\r\n?|\n", _read_text(Path(labels["classes"])))
-    return _merged(table, {"labels": {"classes": [line for line in lines if line.strip()]}})
+    return _merged(table, {"labels": {"classes": _read_classes(Path(labels["classes"]))}})
 
 
-def _faults(error: ValidationError, table: Settings) -> list[str]:
-    faults: dict[str, str] = {}
-    for fault in error.errors():
-        key = _key_of(fault["loc"], table, missing=fault["type"] == "missing")
-        message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
-        value = fault["input"]
-        if fault["type"] == "missing":
-            message = "is required"
-        elif fault["type"] == "less_than_equal" and fault["ctx"]["le"] == 1:
-            message = f"is {value}, and should lie between 0 and 1" + f": write {value / 100:g}" * (value <= 100)
-        elif fault["type"] == "string_pattern_mismatch":
-            message = 'should read "block-type/block-name"' if key == "notify" else "should not be blank"
-        elif fault["type"] in ("model_type", "dict_type"):
-            message = "should be a table"
-        elif (
-            isinstance(value, dict)
-            and fault["type"] == "string_type"
-            and key.endswith(("predictions", "train", "truth", "baseline"))
-        ):
-            continue
-        faults.setdefault(key, f"{key or 'the top level'} {message.strip()}")
-    return [fault if fault.endswith((".", "?")) else f"{fault}." for fault in faults.values()]
+def _read_classes(path: Path) -> list[Any]:
+    text = _read_text(path, 'labels.classes is a list, as in ["cat", "dog"], or a file with one class a line.')
+    if path.suffix == ".json":
+        return _classes_in_json(path, text)
+    lines = [line for line in re.split("\r\n?|\n", text) if line.strip()]
+    if lines and re.fullmatch(r"(?i)label(_?name)?s?|class(es|_?names?)?|names?", lines[0].strip()):
+        # Taken for a class, it would shift the name of every class number by one.
+        message = f"{path} starts with {quoted(lines[0])}, which looks like a header."
+        raise config_error(message, "Delete that line or, if it is a class, list the classes in the config.")
+    return lines
 
 
-def _key_of(location: tuple[int | str, ...], table: Any, *, missing: bool) -> str:
-    """pydantic's location holds the names of union members too; keep only the parts that the user wrote."""
-    parts = []
-    for part in location:
-        if (isinstance(table, Mapping) and part in table) or (isinstance(table, list) and isinstance(part, int)):
-            parts.append(f"[{part + 1}]" if isinstance(part, int) else f".{part}")
-            table = table[part]  # type: ignore[index]
-    return "".join([*parts, f".{location[-1]}" if missing else ""]).lstrip(".")
+def _classes_in_json(path: Path, text: str) -> list[Any]:
+    try:
+        names = json.loads(text)
+        names = names.get("id2label", names) if isinstance(names, dict) else names
+        return names if isinstance(names, list) else [names[str(number)] for number in range(len(names))]
+    except (ValueError, KeyError, TypeError):
+        remedy = 'Write a list of names, or an object from class numbers to names, as in {"0": "cat"}.'
+        raise config_error(f"{path} is no list of classes.", remedy) from None

@@ -101,7 +101,7 @@ class Run:
                     loaded,
                     checks,
                     self.plan.config,
-                    gating=self.request.command != "score",
+                    command=self.request.command,
                     today=self.created.date(),
                 )
         return Result.model_construct(

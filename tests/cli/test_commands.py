@@ -258,7 +258,7 @@ def test_a_waiver_shows_in_every_output_however_much_else_fails(cli, project):
     assert [
         "Relabelling" in text for text in (done.out, *(Path(f"out.{kind}").read_text("utf-8") for kind in kinds))
     ] == [True] * 5
-    assert "covers no average" in done.text
+    assert "Waived classes still count" in done.text
 
 
 def test_a_mark_for_unlabelled_rows_is_pointed_out(cli):

@@ -3,11 +3,10 @@
 import polars as pl
 import pytest
 
-from making import found, gate, table, training
+from making import ANY, found, gate, table, training
 from tailcheck.metrics.changes import Drop, Paired
 
 LOOSE = {"macro_f1_drop": 0.9}
-ANY = {"accuracy": 0.0}
 SLICED = ("region", "label", "prediction")
 
 

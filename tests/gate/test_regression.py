@@ -7,7 +7,7 @@ import pytest
 import tailcheck
 from making import found, gate, long_tailed, table, write
 from tailcheck.gate.outcomes import failed
-from tailcheck.gate.policy import apply_waivers
+from tailcheck.gate.waivers import apply_waivers
 from tailcheck.schemas.config import Config
 
 COMMON = "a>a*900 a>b*100 b>b*900 b>a*100"
@@ -412,7 +412,10 @@ def test_a_waiver_holds_through_its_last_day():
         {"waiver": [{"check": "gate.macro_f1", "reason": "why", "expires": "2027-03-01"}]}
     )
     statuses = [
-        [c.status for c in apply_waivers([failed("gate.macro_f1", "")], config, datetime.date(2027, 3, day), str)]
+        [
+            c.status
+            for c in apply_waivers([failed("gate.macro_f1", "")], config.waiver, datetime.date(2027, 3, day), None)
+        ]
         for day in (1, 2)
     ]
     assert statuses == [["waived"], ["fail", "warn"]]

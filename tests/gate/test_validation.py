@@ -6,9 +6,8 @@ import pytest
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 import tailcheck
-from making import COMMAND, TICKETS, by_class, found, gate, long_tailed, table, training, write
+from making import ANY, COMMAND, TICKETS, by_class, found, gate, long_tailed, table, training, write
 
-ANY = {"accuracy": 0.0}
 SPLIT = ("split", "label", "prediction")
 
 

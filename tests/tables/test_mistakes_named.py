@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from making import found, gate, long_tailed, table, write
+from making import ANY, found, gate, long_tailed, table, write
 from tailcheck.tables import counts
 from tailcheck.tables.engine import Engine
 
@@ -17,7 +17,7 @@ ROWS = "cat,cat\ndog,cat\n" * 6000
 
 
 def refusal(path, check="table.readable", **config):
-    result = gate(path, gate={"accuracy": 0.0}, **config)
+    result = gate(path, gate=ANY, **config)
     assert result.verdict == "invalid"
     assert check in {name.partition(":")[0] for name in found(result)}, result.explanation()
     return result.explanation()

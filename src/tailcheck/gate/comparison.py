@@ -9,7 +9,6 @@ from tailcheck.gate.contrast import Contrast
 from tailcheck.gate.outcomes import failed, passed, warned
 from tailcheck.gate.pairing import NOTICEABLE, Match, check_baseline, check_classes, check_slices, match_rows
 from tailcheck.gate.regression import Rules
-from tailcheck.gate.split import mixes_differ
 from tailcheck.metrics.cells import Mask
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check, Comparison
@@ -48,12 +47,7 @@ def compare(
             "baseline.classes", "No class has rows to compare in both tables.", "Check labels.exclude."
         )
         return checks if any(check.status == "fail" for check in checks) else [*checks, nothing], None
-    # Precision moves with the class mix, so across two mixes only recall says anything about the model.
-    shifted = (
-        other is not None
-        and not test.is_multi_label
-        and mixes_differ(before, after, comparable, config.split.tolerance)
-    )
+    shifted = whole.mix_has_shifted(config.split.tolerance)
     score = "recall" if shifted else "f1"
     drop = whole.models.drop(score, whole.scored)
     average = rules.average(whole, score, drop)
@@ -68,7 +62,10 @@ def compare(
         *rules.recall(whole),
         *(collapses or [passed("regression.collapse", "No class was lost.", binding=at_risk)]),
     ]
-    checks += [*rules.precision(whole), *rules.slices(list(_slices(match, test, other, vocabulary, comparable)))]
+    checks += [
+        *rules.precision(whole),
+        *rules.slices(list(_slices(match, test, other, vocabulary, comparable)), config.split.tolerance),
+    ]
     checks += _slices_not_compared(test, other)
     return checks, Comparison(
         baseline=baseline.name,

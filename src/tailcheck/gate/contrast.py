@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tailcheck.gate.scope import commonest_by_class, from_columns, optional
+from tailcheck.gate.split import mixes_differ
 from tailcheck.metrics.cells import NO_CLASS, Cells, Floats, Mask
 from tailcheck.metrics.changes import Paired, Unpaired
 from tailcheck.metrics.scores import FRACTIONS, class_scores
@@ -50,6 +51,14 @@ class Contrast:
     def scores(self, score: str) -> tuple[Floats, Floats]:
         """Before and after, with 0 for what is undefined."""
         return class_scores(score, self.weights[0], 0.0), class_scores(score, self.weights[1], 0.0)
+
+    def mix_has_shifted(self, tolerance: float) -> bool:
+        """Precision and accuracy move with the class mix, so across two mixes only recall tells of the model."""
+        if self.baseline is None or self.counts.is_multi_label or not self.scored.any():
+            return False
+        totals = self.baseline.totals, self.counts.totals
+        before, after = (side.support * (w / w2) for side, (w, w2) in zip(self.weights, totals, strict=True))
+        return mixes_differ(before, after, self.scored, tolerance)
 
     def whole_rows(self) -> Paired | Unpaired:
         """All the rows as one class, whose recall is their accuracy."""

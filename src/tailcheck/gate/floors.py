@@ -6,7 +6,7 @@ import numpy as np
 
 from tailcheck.gate.outcomes import SLACK, failed, passed
 from tailcheck.gate.rare import eligible_classes
-from tailcheck.gate.scope import Scope
+from tailcheck.gate.scope import RANKING, Scope
 from tailcheck.schemas.config import ClassFloors, Config, Floors, RecallAt, SliceFloors
 from tailcheck.schemas.result import Check, ClassScore, Interval
 from tailcheck.schemas.wording import clipped, listed, plural, score_name, told_apart
@@ -49,15 +49,8 @@ class _Judge:
         name = "the share of abstentions" if key == "max_abstain" else score_name(key.removeprefix("max_"))
         value = scope.scores.flat().get(key.removeprefix("max_")) if scope.has_weight else None
         if value is None or not (scope.scored.any() or key == "accuracy" or is_ceiling):
-            binding = scope.name is None
-            return failed(
-                f"gate.{key}",
-                f"{name} is undefined: there is no class to score.",
-                "Add test rows.",
-                threshold=limit,
-                fatal=binding,
-                binding=binding,
-            )
+            message = f"{name} is undefined: no class has the rows to score it."
+            return failed(f"gate.{key}", message, "Add test rows.", threshold=limit)
         shown, limit_shown = told_apart(value, limit)
         if (limit - value if is_ceiling else value - limit) >= -SLACK:
             return passed(f"gate.{key}", f"{name} {shown} meets {limit_shown}.", observed=value, threshold=limit)
@@ -68,7 +61,8 @@ class _Judge:
         weakest = sorted(
             (c for c in scope.classes if c.f1 is not None and not c.excluded), key=lambda c: c.f1 or 0
         )[:3]
-        remedy = f"The weakest classes by F1 are {listed([f'{clipped(c.label)} ({c.f1:.2f})' for c in weakest])}."
+        named = [f"{clipped(c.label)} ({c.f1:.2f} on {plural(c.support, 'row')})" for c in weakest]
+        remedy = f"The weakest classes by F1 are {listed(named)}."
         if is_ceiling:
             remedy = "See why the model gave no known class." if fact else "Recalibrate or retrain the model."
         return failed(
@@ -168,11 +162,7 @@ class _Judge:
         entry: ClassScore = self.scope.classes[at]
         value, name = getattr(entry, score), f"{clipped(entry.label)}: {score_name(score)}"
         if value is None:
-            cause, remedy = (
-                ("it is never predicted", "Retrain with more of it.")
-                if score == "precision"
-                else ("it has no test rows", "Add test rows, or exclude the class.")
-            )
+            cause, remedy = _why_undefined(entry, score)
             return failed(
                 key,
                 f"{name} is undefined, because {cause}; the floor is {floor:.3f}.",
@@ -194,7 +184,8 @@ class _Judge:
         return failed(
             key,
             message,
-            f"{remedy} {_MORE_ROWS}" if _spans(interval, floor) else remedy,
+            # Of a class that is never found, that would read as "probably noise".
+            f"{remedy} {_MORE_ROWS}" if _spans(interval, floor) and (entry.hits or entry.support < 5) else remedy,
             class_=entry.label,
             observed=value,
             threshold=floor,
@@ -204,6 +195,17 @@ class _Judge:
         return ", weighted" * self.weighted + (
             f", 95% interval {interval[0]:.2f} to {interval[1]:.2f}" if interval else ""
         )
+
+
+def _why_undefined(entry: ClassScore, score: str) -> tuple[str, str]:
+    if score == "precision" and not entry.predicted:
+        return "it is never predicted", "Retrain with more of it."
+    if not entry.support:
+        way_out = "remove its floor from [gate.classes]" if entry.excluded else "exclude the class"
+        return "it has no test rows", f"Add test rows, or {way_out}."
+    if score in RANKING and entry.recall is not None:
+        return "no test row has another label", "Add test rows of other classes."
+    return "its rows weigh zero", "Give them weight."
 
 
 def _meets(value: float | None, floor: float) -> bool:

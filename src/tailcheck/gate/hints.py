@@ -2,6 +2,8 @@
 
 import re
 
+from tailcheck.schemas.wording import quoted
+
 _FRACTION = re.compile(r"-?\d*[.,]\d+(e-?\d+)?|\d+e-\d+", re.IGNORECASE)
 
 
@@ -25,6 +27,17 @@ def likely_mistake(strays: list[str], known: list[str], none_known: bool) -> tup
     if none_known and {share(strays, number), share(known, number)} == {0, 1}:
         return (
             "One side has class numbers and the other class names. List the names in order in labels.classes, or use labels.map.",
+            True,
+        )
+    if share(strays, re.compile(r"(?s)\{.*:.*\}")) > 0.5:
+        return "These look like JSON objects. Give the class a column of its own.", none_known
+    if (
+        none_known
+        and (odd := [name for name in (*strays, *known) if not number.fullmatch(name)])
+        and ({name.removesuffix(".0") for name in strays} & {name.removesuffix(".0") for name in known})
+    ):
+        return (
+            f'"1" and "1.0" are one class only if every value is a whole number, and {quoted(odd[0])} is not.',
             True,
         )
     if share(strays, re.compile(r"(?s)(\S+\s+){3,}\S+")) > 0.5:

@@ -8,9 +8,10 @@ import polars as pl
 
 from tailcheck.gate.floors import check_floors
 from tailcheck.gate.outcomes import failed, from_error, warned
-from tailcheck.gate.policy import apply_severities, apply_waivers, check_rules_active
+from tailcheck.gate.policy import apply_severities, check_rules_active
 from tailcheck.gate.rare import rare_classes
 from tailcheck.gate.scope import Scope
+from tailcheck.gate.waivers import apply_waivers
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check, Confusion, SliceScore
 from tailcheck.schemas.wording import plural
@@ -20,10 +21,11 @@ from tailcheck.tables.loaded import Loaded
 from tailcheck.tables.vocabulary import Vocabulary
 
 WIDE_GAP = 0.05
+_MARKS = ("-", "?", "-1", "-100", "NA", "N/A", "#N/A", "nan", "NULL")
 
 
 def judge(
-    loaded: Loaded, checks: list[Check], config: Config, *, gating: bool, today: datetime.date
+    loaded: Loaded, checks: list[Check], config: Config, *, command: str, today: datetime.date
 ) -> dict[str, Any]:
     """The fields of the Result that come from the rows."""
     test, vocabulary = loaded.test, loaded.vocabulary
@@ -38,12 +40,12 @@ def judge(
         from tailcheck.gate.comparison import compare  # It imports SciPy, which a bare score does not need.
 
         found, comparison = compare(test, loaded.baseline, vocabulary, config)
-        checks += _against_itself(found) if _is_own_baseline(loaded) else found
+        checks += _against_itself(found) if loaded.baseline.is_candidate and command == "check" else found
     elif loaded.baseline_problem:
         checks.append(from_error(loaded.baseline_problem))
-    checks = apply_waivers(apply_severities(checks, config), config, today, vocabulary.name_of)
+    checks = apply_waivers(apply_severities(checks, config), config.waiver, today, vocabulary)
     # Where no comparison could be made, a `baseline.*` check has failed and says why.
-    if gating and (comparison or config.regression is None):
+    if command != "score" and (comparison or config.regression is None):
         checks.append(check_rules_active(checks))
     weighted = config.columns.weight is not None
     return {
@@ -65,15 +67,9 @@ def judge(
     }
 
 
-def _is_own_baseline(loaded: Loaded) -> bool:
-    """Only `check` takes digests, and only of files; `compare` may be given one table twice."""
-    baseline = loaded.inputs.get("baseline")
-    return bool(baseline and baseline.digest and baseline == loaded.inputs["predictions"])
-
-
 def _against_itself(checks: list[Check]) -> list[Check]:
     """No model regresses from itself, so these rules must not count as active."""
-    message = "The baseline is the predictions' own file, so no regression can show."
+    message = "The baseline is the predictions' own table, so no regression can show."
     notice = warned("baseline.present", message, "Correct regression.baseline, or remove it and promote a run.")
     return [notice, *(check.model_copy(update={"binding": False}) for check in checks if check.id != notice.id)]
 
@@ -114,21 +110,21 @@ def _explain_gap(scope: Scope) -> list[str]:
     if abs(micro - macro) < WIDE_GAP:
         return []
     classes, unit = plural(scope.scored.sum(), "class"), "label" if scope.counts.is_multi_label else "row"
-    if macro < micro:
-        return [
-            f"Macro F1 ({macro:.3f}) is well under micro F1 ({micro:.3f}) because the small classes do worse: macro counts each of {classes} equally, micro each {unit}."
-        ]
+    side, size = ("under", "small") if macro < micro else ("over", "large")
     return [
-        f"Macro F1 ({macro:.3f}) is well over micro F1 ({micro:.3f}) because the large classes do worse: macro counts each of {classes} equally, micro each {unit}."
+        f"Macro F1 ({macro:.3f}) is well {side} micro F1 ({micro:.3f}) because the {size} classes do worse: "
+        f"macro counts each of {classes} equally, micro each {unit}."
     ]
 
 
 def _placeholders(scope: Scope) -> list[str]:
     """Data sets often mark a row that has no agreed label, and the mark then scores as a class."""
     return [
-        f'"{entry.label}" is never predicted. If it marks rows with no label, list it in labels.unlabelled.'
+        f'"{entry.label}" is scored as a class. If it marks rows with no label, list it in labels.unlabelled.'
         for entry in scope.classes
-        if entry.label in ("-", "?", "-1", "-100") and entry.support and not (entry.predicted or entry.excluded)
+        if entry.support
+        and not entry.excluded
+        and (entry.label == "\\N" or (entry.label in _MARKS and not entry.predicted))
     ]
 
 

@@ -6,7 +6,9 @@ from functools import partial
 import polars as pl
 
 from tailcheck.gate.hints import likely_mistake
+from tailcheck.gate.names import check_named_classes
 from tailcheck.gate.outcomes import about, failed, passed, warned
+from tailcheck.gate.shapes import check_shapes
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check
 from tailcheck.schemas.rules import violations
@@ -14,7 +16,7 @@ from tailcheck.schemas.tables import LABELS
 from tailcheck.schemas.wording import listed, nearest, plural, quoted
 from tailcheck.tables.canonical import texts
 from tailcheck.tables.loaded import Loaded
-from tailcheck.tables.vocabulary import PREDICTED, Vocabulary
+from tailcheck.tables.vocabulary import PREDICTED, Vocabulary, as_whole
 
 _SPELLINGS = pl.Schema(
     {"column": pl.String(), "spelling": pl.String(), "name": pl.String(), "n": pl.Int64()}
@@ -41,7 +43,9 @@ def check_labels(loaded: Loaded, config: Config) -> list[Check]:
         ]
     if "distinct" in broken:
         checks.append(_ambiguous(broken["distinct"], loaded))
-    checks += _named_classes(loaded.vocabulary, config) + _classes_without_columns(loaded) + _flags_as_sets(loaded)
+    checks += (
+        _numbers_spelled_twice(loaded) + check_named_classes(loaded.vocabulary, config) + check_shapes(loaded)
+    )
     return checks + [
         passed(key, text) for key, text in _PASSES.items() if all(check.id != key for check in checks)
     ]
@@ -156,63 +160,12 @@ def _ambiguous(rows: pl.DataFrame, loaded: Loaded) -> Check:
     )
 
 
-def _named_classes(vocabulary: Vocabulary, config: Config) -> list[Check]:
-    checks, known = [], vocabulary.known
-    for name, key in config.named_classes().items():
-        if vocabulary.name_of(name) not in known:
-            remedy = f"{nearest(name, known)}The classes are {listed(sorted(known), 8)}."
-            checks.append(
-                failed(
-                    "labels.unknown", f"{key} names {quoted(name)}, which is no known class.", remedy, class_=name
-                )
-            )
-    for name in sorted(vocabulary.retired - vocabulary.used_in(*vocabulary.names) - known):
-        checks.append(
-            warned(
-                "labels.unknown",
-                f"labels.exclude names {quoted(name)}, which occurs nowhere.",
-                nearest(name, known).strip(),
-            )
-        )
-    return checks
-
-
-def _classes_without_columns(loaded: Loaded) -> list[Check]:
-    """Where there is a column for each class, one that is absent would read as a class never predicted."""
-    checks, used_in = [], loaded.vocabulary.used_in
-    for label, column in (
-        ("label", "probabilities"),
-        ("label", "prediction"),
-        ("baseline_label", "baseline_prediction"),
-    ):
-        origin = loaded.origins.get(column)
-        by_class = origin and (
-            column == "probabilities"
-            or (origin.role == "prediction" and "" not in origin.bound.binding["prediction"])
-        )
-        if origin and by_class and (lacking := sorted(used_in(label) - used_in(column))):
-            message = f"{origin.bound.source.name} has no {origin.role} column for {listed([quoted(name) for name in lacking])}."
-            checks.append(
-                about(
-                    column,
-                    failed("table.columns", message, "Give every class a column, named as its label is."),
-                    "baseline.classes",
-                )
-            )
-    return checks
-
-
-def _flags_as_sets(loaded: Loaded) -> list[Check]:
-    """Read as a set, [1, 0, 0] is the same as [0, 1, 0], and any model would be perfect."""
-    checks = []
-    for column, (shortest, longest) in loaded.set_sizes.items():
-        members = {name.lower().removesuffix(".0") for name in loaded.vocabulary.spellings[column] if name}
-        if {name.strip() for name in members} <= {"0", "1", "true", "false"} and (
-            shortest == longest == 2 or longest > 2
-        ):
-            message = (
-                f"The lists in {loaded.origins[column]} hold a 0 or 1 for each class, not the classes themselves."
-            )
-            remedy = 'List the classes, or give each a column and write columns.label = "label_{class}".'
-            checks.append(about(column, failed("labels.ambiguous", message, remedy), "baseline.classes"))
-    return checks
+def _numbers_spelled_twice(loaded: Loaded) -> list[Check]:
+    """They stay two classes, because "1" and "1.0" could be versions; far more often an export has changed type."""
+    names = loaded.vocabulary.used_in("label", "prediction") - set(loaded.vocabulary.declared)
+    twins = sorted(name for name in names if as_whole(name) != name and as_whole(name) in names)
+    if not twins:
+        return []
+    message = f"These are scored as two classes each: {listed([f'{quoted(as_whole(n))} / {quoted(n)}' for n in twins], 3)}."
+    remedy = f"If they are one, write them alike, or set labels.map = {{ {quoted(twins[0])} = {quoted(as_whole(twins[0]))} }}."
+    return [warned("labels.ambiguous", message, remedy)]

@@ -20,7 +20,10 @@ MOST_CORRECTED = 0.05
 NOTICEABLE = 5
 _ROWS = "baseline.rows"
 _RENAME = "Use labels.map for a renamed class, and labels.exclude for a retired one."
-_KEEP_ROWS = "A model must not pass by losing its hard rows. Predict them all or, if the rows are new, set regression.paired = false."
+_KEEP_ROWS = (
+    "A model must not pass by losing its hard rows: predict them all. If they went on purpose, promote with --force;"
+    " if the rows are new each time, set regression.paired = false."
+)
 
 
 @dataclass(frozen=True)
@@ -54,16 +57,14 @@ def match_rows(test: Coded, baseline: LoadedBaseline, vocabulary: Vocabulary, ru
     )
 
 
-def _rows_not_retired(counts: Coded, vocabulary: Vocabulary, column: str = "label") -> int:
-    retired = (
-        0 if counts.is_multi_label else counts.support(len(vocabulary.classes), column)[vocabulary.gone].sum()
-    )
+def _rows_not_retired(counts: Coded, vocabulary: Vocabulary) -> int:
+    retired = 0 if counts.is_multi_label else counts.support(len(vocabulary.classes))[vocabulary.gone].sum()
     return counts.row_count - int(retired)
 
 
 def _match_ids(pairs: Coded, vocabulary: Vocabulary) -> Match:
     shared, gone, new = (pairs.where(pl.col("side") == side) for side in (BOTH, ONLY_RIGHT, ONLY_LEFT))
-    both, added, lost = shared.row_count, new.row_count, _rows_not_retired(gone, vocabulary, "baseline_label")
+    both, added, lost = shared.row_count, new.row_count, int(gone.rows.filter(~pl.col("retired"))["n"].sum())
     counts = f"The tables share {plural(both, 'id')}; {lost:,} are only in the baseline and {added:,} only in the candidate."
     examples = f" Lost ids include {listed(gone.example_ids())}." if lost else ""
     if not both or both < (SHARED_TO_PAIR - SLACK) * (both + max(lost, added)):
@@ -74,11 +75,17 @@ def _match_ids(pairs: Coded, vocabulary: Vocabulary) -> Match:
         if both >= SHARED_TO_PAIR * (both + added):
             # The candidate is nearly a part of the baseline: losing more rows must not escape what losing fewer fails.
             checks += _thinned_classes(shared, gone, vocabulary)
+        # Nor must new rows excuse damage to the labels of the old ones.
+        checks += [
+            check
+            for check in _corrections(shared, vocabulary)
+            if check.status == "fail" and 2 * both >= both + lost
+        ]
         return Match("unpaired, because the test set has changed", checks)
     checks = _thinned_classes(shared, gone, vocabulary)
     if lost and not added:
         checks.insert(0, failed(_ROWS, counts + examples, _KEEP_ROWS))
-    elif added or gone.row_count:
+    elif added:
         checks.append(warned(_ROWS, f"{counts} Only shared ids are compared."))
     corrections = _corrections(shared, vocabulary)
     if any(check.status == "fail" for check in corrections):

@@ -43,7 +43,7 @@ class Rules:
             return passed("regression.macro_f1", f"{moved}, within {allowed}.", observed=fall, threshold=tolerance)
         needed = STANDARD_ERRORS[contrast.counts.is_multi_label] * drop.error + drop.doubt
         fatal = fall > needed + SLACK or not self.settings.statistical
-        message = f"{moved}: a drop of {shown}, over {allowed} ({plural(contrast.counts.row_count, 'row')}, noise up to {needed:.3f})."
+        message = f"{moved}: a drop of {shown}, more than the {allowed} allowed ({plural(contrast.counts.row_count, 'row')}; chance explains up to {needed:.3f})."
         falls = np.subtract(*contrast.scores(score)) * contrast.scored
         worst = [
             f"{clipped(contrast.names[at])} ({-falls[at]:+.2f})"
@@ -90,7 +90,7 @@ class Rules:
         checks = []
         for at in _worst_first(flagged, before - after):
             alarms = [rows.predicted[at] - rows.hits[at] for rows in contrast.rows]
-            message = f"{clipped(contrast.names[at])}: precision fell from {before[at]:.3f} to {after[at]:.3f}, by over {tolerance[at]:.3f} (false alarms from {alarms[0]:,.0f} to {alarms[1]:,.0f})."
+            message = f"{clipped(contrast.names[at])}: precision fell from {before[at]:.3f} to {after[at]:.3f}, more than the {tolerance[at]:.3f} allowed (false alarms from {alarms[0]:,.0f} to {alarms[1]:,.0f})."
             remedy = (
                 "See the new false alarms with --errors."
                 if stated[at]
@@ -119,7 +119,7 @@ class Rules:
             )
         ]
 
-    def slices(self, contrasts: list[Contrast]) -> Iterator[Check]:
+    def slices(self, contrasts: list[Contrast], mix_tolerance: float) -> Iterator[Check]:
         """One family of tests, so that many slices bring no more false blocks than one."""
         tolerances, wholes, family = [], [contrast.whole_rows() for contrast in contrasts], []
         for contrast, whole in zip(contrasts, wholes, strict=True):
@@ -136,12 +136,16 @@ class Rules:
             )
             allowed = self.settings.macro_f1_drop
             if before - after > allowed + SLACK and (rejected[2 * at + 1][0] or not self.settings.statistical):
-                message = f"accuracy fell from {before:.3f} to {after:.3f}, by over {allowed:.3f} ({plural(contrast.counts.row_count, 'row')})."
+                message = f"accuracy fell from {before:.3f} to {after:.3f}, more than the {allowed:.3f} allowed ({plural(contrast.counts.row_count, 'row')})."
+                shifted = contrast.mix_has_shifted(mix_tolerance)
                 checks.append(
                     failed(
                         "regression.recall",
                         message,
-                        "See the lost rows with --errors.",
+                        "Its class mix has changed, which may be all."
+                        if shifted
+                        else "See the lost rows with --errors.",
+                        fatal=not shifted,
                         observed=before - after,
                         threshold=allowed,
                     )
@@ -180,7 +184,7 @@ def _recall_fell(contrast: Contrast, at: int, tolerance: float, fatal: bool) -> 
     change, (before, after) = contrast.changes[at], contrast.rows
     counts = f"{before.hits[at]:,.0f} of {before.support[at]:,.0f} to {after.hits[at]:,.0f} of {plural(after.support[at], 'row')}"
     counts += "" if change.lost is None else f"; {change.lost:,} lost, {change.gained:,} gained"
-    message = f"{clipped(change.label)}: recall fell from {change.recall_before:.3f} to {change.recall_after:.3f}, by over {tolerance:.3f} ({counts})."
+    message = f"{clipped(change.label)}: recall fell from {change.recall_before:.3f} to {change.recall_after:.3f}, more than the {tolerance:.3f} allowed ({counts})."
     went = listed([f"{clipped(name)} ({rows:,})" for name, rows in change.lost_to.items()])
     remedy = f"The lost rows went to {went}. " * bool(
         went

@@ -58,18 +58,24 @@ def _check_shares(loaded: Loaded, config: Config) -> list[Check]:
         names += sorted(stated.keys() - vocabulary.index.keys())
         test, rows = np.pad(test, (0, len(names) - len(test))), np.full(len(names), float(loaded.test.row_count))
         broken = _judge(test, rows, np.array([stated.get(name, 0.0) for name in names]), None, split.tolerance)
-    rows_of = {rule: {row["class"]: row for row in table.to_dicts()} for rule, table in broken.items()}
+    # A retired class is meant to have no test rows.
+    retired = pl.col("class").is_in(np.flatnonzero(vocabulary.gone).tolist())
+    rows_of = {
+        rule: {row["class"]: row for row in table.filter(~retired).to_dicts()} for rule, table in broken.items()
+    }
     coverage = [
         failed(
             "split.coverage",
-            f"{names[code]}: no {side} rows, though it has {plural(row['rows'] if loaded.train else row['expected'], 'row')}{'' if loaded.train else ' by its share'}.",
+            f"{names[code]}: no {side} rows, where a stratified split gives {row['expected'] if rule == 'tested' else row['rows'] - row['expected']:,.1f}.",
             "Split again, stratified by label.",
             class_=names[code],
         )
         for rule, side in (("tested", "test"), ("trained", "training"))
         for code, row in rows_of.get(rule, {}).items()
     ]
-    uneven = rows_of.get("even", {}) | rows_of.get("plausible", {})
+    # Where a class is missing, that chance could explain its share is no news.
+    uneven = {code: row for code, row in rows_of.get("even", {}).items() if code not in rows_of.get("tested", {})}
+    uneven |= rows_of.get("plausible", {})
     stratified = [
         _uneven(names[code], row, by_chance=code not in rows_of.get("plausible", {}), strict=not split.statistical)
         for code, row in sorted(uneven.items(), key=lambda item: item[1]["chance"])
@@ -109,10 +115,19 @@ def _check_leakage(loaded: Loaded, config: Config) -> list[Check]:
     columns = {
         "key": list(overlaps),
         "leaked": [o.leaked for o in overlaps.values()],
-        "rows": [o.rows for o in overlaps.values()],
+        # Unlabelled rows are not scored, and must not dilute the share.
+        "rows": [min(o.rows, loaded.test.row_count) for o in overlaps.values()],
     }
     broken = violations(LEAKAGE, pl.DataFrame(columns).with_columns(max_overlap=limit))
-    checks = []
+    checks = [
+        failed(
+            "split.leakage",
+            f"The {key} is empty on every test row or every training row.",
+            "Fill it, or remove it from split.keys.",
+        )
+        for key, found in overlaps.items()
+        if found.is_blank and config.split.keys
+    ]
     for key in broken["apart"]["key"] if broken else ():
         found = overlaps[key]
         message = f"The {key} of {found.leaked:,} of {plural(found.rows, 'test row')} is in the training rows too, such as {listed([quoted(e) for e in found.examples])}."

@@ -1,8 +1,9 @@
 """Python objects as tables: lists, NumPy arrays, and pandas or polars data."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -32,31 +33,44 @@ class Arrays:
             "weight": self.weights,
             "probabilities": self.probabilities,
         }
+        if self.predictions is None and self.probabilities is None:
+            remedy = 'For a table, set overrides={"columns.weight": …}.'
+            raise InputError("table.columns", "sample_weight is for two sequences.", remedy)
         parts = {
             name: _as_columns(name, values, self.classes) for name, values in given.items() if values is not None
         }
         settings: dict[str, Any] = {
             f"columns.{name}": name if len(part) == 1 else f"{name}:{{class}}" for name, part in parts.items()
         }
-        if self.predictions is None and self.probabilities is None:
-            raise InputError(
-                "table.columns",
-                "sample_weight is for two sequences.",
-                'For a table, set overrides={"columns.weight": …}.',
-            )
         if len(parts.get("probabilities", ())) == 1 and parts["label"][0].dtype != pl.List:
-            positive = (
-                self.classes[-1] if self.classes else texts(parts["label"][0].drop_nulls().sort().tail(1)).first()
-            )
+            positive = self.classes[-1] if self.classes else _last_class(parts["label"][0])
             settings["columns.score"] = {"column": settings.pop("columns.probabilities"), "positive": positive}
-        if (
-            "prediction" in parts
-            and (len(parts["label"]) == 1) != (len(parts["prediction"]) == 1)
-            and not any(parts[side][0].dtype == pl.List for side in ("label", "prediction"))
-        ):
+        if "prediction" in parts:
+            parts["label"], parts["prediction"] = self._alike(parts["label"], parts["prediction"])
+        return side_by_side([column for part in parts.values() for column in part]), settings
+
+    def _alike(self, *sides: list[pl.Series]) -> list[list[pl.Series]]:
+        """The labels and the predictions, once they are known to be the same kind of thing."""
+        firsts = [side[0] for side in sides]
+        sets = [first.dtype == pl.List for first in firsts]
+        if (len(sides[0]) == 1) != (len(sides[1]) == 1) and not any(sets):
             remedy = "Pass a matrix of probabilities as probabilities=."
             raise InputError("table.columns", "Only one of the labels and the predictions is a matrix.", remedy)
-        return side_by_side([column for part in parts.values() for column in part]), settings
+        if all(sets) and isinstance(self.labels, list) and hasattr(self.labels[0], "ndim"):
+            sizes = [first.list.len() for first in firsts]
+            if sizes[0].equals(sizes[1]) and (sizes[0] > 1).any():
+                remedy = "Concatenate them or, if each is one row's labels, pass Python sets."
+                raise InputError("table.columns", "The labels and the predictions look like batches.", remedy)
+        if any(first.dtype.is_numeric() for first in firsts):
+            # As in `score(y, probability > 0.5)`.
+            return [[part.cast(pl.Int8) if part.dtype == pl.Boolean else part for part in side] for side in sides]
+        return list(sides)
+
+
+def _last_class(labels: pl.Series) -> Any:
+    # An Enum would sort in the order of its declaration.
+    ordered = (labels if labels.dtype.is_numeric() else texts(labels)).drop_nulls().sort()
+    return texts(ordered.tail(1)).first()
 
 
 def _is_pandas(value: Any, kind: str) -> bool:
@@ -66,11 +80,14 @@ def _is_pandas(value: Any, kind: str) -> bool:
 def as_frame(table: Any) -> Frame:
     if isinstance(table, Frame):
         return table
+    table = table.read_all() if hasattr(table, "read_all") else table
     if _is_pandas(table, "DataFrame"):
         levels = [name for name in table.index.names if name is not None and name not in table.columns]
         table = table.reset_index(levels) if levels else table
-    elif hasattr(table, "column_names"):
-        table = {name: table[name] for name in table.column_names}
+    elif names := getattr(table, "column_names", None) or getattr(getattr(table, "dtype", None), "names", None):
+        table = {name: table[name] for name in names}
+    elif isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
+        table = {key: [row.get(key) for row in table] for key in dict.fromkeys(chain.from_iterable(table))}
     elif not isinstance(table, Mapping):
         raise InputError(
             "table.readable", f"A {type(table).__name__} is not a table.", "Give a path or a data frame."
@@ -90,6 +107,7 @@ def side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
 
 def _as_columns(name: str, values: Any, classes: Sequence[Any] | None = None) -> list[pl.Series]:
     """One column called `name` or, for a matrix, one called `name:class` for each class."""
+    values = as_frame(values) if hasattr(values, "column_names") else values
     if _is_pandas(values, "DataFrame") or isinstance(values, pl.DataFrame):
         headings = [str(heading) for heading in values.columns]
         # Columns that are named after the classes go by name, in whatever order.
@@ -131,6 +149,8 @@ def _column(name: str, values: Any) -> pl.Series:
         return values.alias(name)
     if hasattr(values, "__arrow_c_stream__") and not _is_pandas(values, "Series"):
         return pl.Series(name, values)
+    if hasattr(values, "filled"):  # A masked array, whose hidden values are missing.
+        return python_column(name, values.tolist())
     if isinstance(getattr(values, "dtype", None), np.dtype) or hasattr(values, "detach"):
         values = np.asarray(values)
         if values.dtype.kind in "biuf":
@@ -141,7 +161,7 @@ def _column(name: str, values: Any) -> pl.Series:
             return python_column(name, [*distinct.tolist(), None]).gather(codes % (len(distinct) + 1))
         except (TypeError, NotImplementedError):  # Lists cannot be factorized.
             pass
-    if isinstance(values, str | set) or not hasattr(values, "__iter__"):
+    if isinstance(values, str | bytes | Set | Mapping) or not hasattr(values, "__iter__"):
         raise InputError(
             "table.columns", f"{name} is a {type(values).__name__}.", "Give one value for each row, in order."
         )

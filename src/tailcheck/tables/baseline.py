@@ -91,6 +91,10 @@ def open_baseline(baseline: Baseline, opener: Opener) -> Dataset | Recorded:
     if recorded:
         if recorded.result.scores is None:
             raise InputError("baseline.present", f"{recorded.name} has no scores.", "Use a run that was scored.")
+        if any(check.id == "table.rows" for check in recorded.result.with_status("fail")):
+            raise InputError(
+                "baseline.present", f"{recorded.name} failed table.rows.", "Use a run of a whole table."
+            )
         return recorded
     assert not isinstance(baseline, Result)
     roles = {name: role for name, role in roles_of(opener.config).items() if not name.startswith(KEY)}

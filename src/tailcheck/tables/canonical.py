@@ -12,6 +12,7 @@ from tailcheck.tables.roles import KEY, SLICE, Binding
 
 # The prediction of a score under its threshold. The vocabulary knows which class that is.
 NEGATIVE = "\0negative"
+_WRITTEN_OUT = r"""(?s)^\s*(\[.*\]|\{.*\}|(set)?\(\)|\((['"].*['"],?|\d+,[\d, ]*)\))\s*$"""
 _TRUTHS = {
     "1": True,
     "1.0": True,
@@ -25,7 +26,11 @@ _TRUTHS = {
 
 
 def spelled(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """Values as text. A typed float has no spelling of its own, so a whole one reads as an integer."""
+    """Values as text. A typed number has no spelling of its own, so a whole one reads as an integer."""
+    if isinstance(dtype, pl.Decimal) and dtype.scale:
+        return values.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
+    if isinstance(dtype, pl.Duration):
+        return values.dt.to_string()
     if not dtype.is_float():
         return values.cast(pl.String)
     return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -43,6 +48,31 @@ def natural_order(name: str) -> tuple[bool, float, str]:
 def _trimmed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     text = spelled(values, dtype)
     return text if dtype.is_numeric() else pl.when((text := text.str.strip_chars()) != "").then(text)
+
+
+def _key(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """An id as text. pandas writes 17 as "17.0" once a column has had a gap, and R writes 100000 as "1e+05"."""
+    if dtype == pl.Binary:
+        return values.bin.encode("hex")
+    text = _trimmed(values, dtype)
+    if dtype.is_numeric():
+        return text
+    # polars skips a branch on a run of rows that never takes it, so each pattern has a cheap test before it.
+    is_rounded = pl.when(text.str.len_bytes() < 10).then(text.str.contains(r"^\d(\.\d+)?e\+(0[5-9]|1[0-5])$"))
+    return (
+        pl.when(text.str.ends_with(".0"))
+        .then(text.str.replace(r"^(-?\d+)\.0$", "$1"))
+        .when(is_rounded)
+        .then(text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String))
+        .otherwise(text)
+    )
+
+
+def _whole_id(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Null for text that the number would not give back, such as "007"."""
+    if dtype != pl.String:
+        return values.cast(pl.Int64)
+    return pl.when((values >= "1") | (values == "0")).then(values.cast(pl.Int64, strict=False))
 
 
 def _number(shard: Shard, index: int) -> pl.Expr:
@@ -84,11 +114,18 @@ def _indicator(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 def _split_text(text: pl.Expr, separator: str) -> pl.Expr:
-    """Sets from text. A list that pandas has written out, such as "['a', 'b']", loses its punctuation."""
+    """Sets from text. A list, set or array that pandas has written out, such as "['a', 'b']", loses its punctuation."""
     text = text.fill_null("")
     if separator.strip() == ",":
-        written_out = text.str.strip_chars("[]{} ").str.replace_all(r"""^['"]|['"]$|['"]\s*(,)\s*['"]""", "$1")
-        text = pl.when(text.str.contains(r"^\s*(\[.*\]|\{.*\})\s*$")).then(written_out).otherwise(text)
+        members = text.str.replace(r"^\s*(set\(|[\[{(])", "").str.replace(r",?[\]})]\s*$", "").str.strip_chars()
+        # NumPy puts spaces where Python puts commas.
+        members = members.str.replace_all(r"""['"]\s*[,\s]\s*['"]""", ",").str.replace_all(r"""^['"]|['"]$""", "")
+        members = (
+            pl.when(members.str.contains(r"^[\d\s]+$"))
+            .then(members.str.replace_all(r"\s+", ","))
+            .otherwise(members)
+        )
+        text = pl.when(text.str.contains(_WRITTEN_OUT)).then(members).otherwise(text)
     return text.str.split(separator.strip() or separator)
 
 
@@ -131,11 +168,11 @@ class Canonical:
         if role in ("n", "weight"):
             return _count(shard, index) if role == "n" else _weight(shard, index)
         if role == "id":
-            return _trimmed(values, dtype) if role in self.as_text else values.cast(pl.Int64)
+            return _key(values, dtype) if role in self.as_text else _whole_id(values, dtype)
         if role == "split":
             return _trimmed(values, dtype).str.to_lowercase()
         if role.startswith(KEY):
-            return _trimmed(values, dtype)
+            return _key(values, dtype)
         if isinstance(dtype, pl.List | pl.Array):
             members = values.cast(pl.List(dtype.inner))
             return members if dtype.inner == pl.String else members.list.eval(spelled(pl.element(), dtype.inner))  # type: ignore[arg-type]

@@ -134,6 +134,7 @@ def _single_label_rows(cells: pl.DataFrame, vocabulary: Vocabulary) -> pl.DataFr
     if "baseline_label" in cells.columns:
         retired = pl.col("baseline_label").is_in(np.flatnonzero(vocabulary.gone).tolist())
         facts["baseline_right"] = label == pl.col("baseline_prediction")
+        facts["retired"] = retired
         facts["relabelled"] = (label != pl.col("baseline_label")) & ~retired
     kept: list[str | pl.Expr] = [
         *slice_columns(cells.columns),

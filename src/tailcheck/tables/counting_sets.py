@@ -54,9 +54,7 @@ class MultiLabel:
         sides = [pl.when(pl.col("flags") & BIT[s] > 0).then("class").otherwise(NO_CLASS).alias(s) for s in members]
         cells = groups[rows].with_columns(pl.Series("class", classes, pl.Int32), pl.Series("flags", flags))
         frames = {"cells": tallied(cells.with_columns(sides), [*keys, *members]), **extremes(batch)}
-        facts = (
-            self._row_facts(batch, members["prediction"], rows, classes, flags) if "prediction" in members else []
-        )
+        facts = self._row_facts(batch, members, rows, classes, flags) if "prediction" in members else []
         row_keys = [key for key in keys if key != "bucket"] + [fact.name for fact in facts]
         frames["rows"] = tallied(groups.with_columns(facts), row_keys)
         return Counts(frames)
@@ -110,17 +108,28 @@ class MultiLabel:
         return groups.select(*kept, "unlabelled")
 
     def _row_facts(
-        self, batch: pl.DataFrame, predicted: tuple[Ints, Ints], rows: Ints, classes: Ints, flags: np.ndarray
+        self,
+        batch: pl.DataFrame,
+        members: dict[str, tuple[Ints, Ints]],
+        rows: Ints,
+        classes: Ints,
+        flags: np.ndarray,
     ) -> list[pl.Series]:
         def sizes(chosen: Mask) -> Ints:
             return np.bincount(rows[chosen], minlength=batch.height)
 
         has = {side: flags & bit > 0 for side, bit in BIT.items() if side in self.columns}
         scored = ~self.vocabulary.excluded[classes]
-        abstained = _rows_with(*predicted, NO_CLASS, batch.height)
-        facts = {"right": (sizes(has["label"] != has["prediction"]) == 0) & ~abstained}
+        abstained = {side: _rows_with(*members[side], NO_CLASS, batch.height) for side in PREDICTED if side in has}
+        facts = {
+            side.replace("prediction", "right"): (sizes(has["label"] != has[side]) == 0) & ~abstained[side]
+            for side in abstained
+        }
         if "baseline_label" in has:
-            facts["baseline_right"] = sizes(has["label"] != has["baseline_prediction"]) == 0
+            gone = self.vocabulary.gone[classes]
+            facts["retired"] = (sizes(has["baseline_label"] & gone) > 0) & (
+                sizes(has["baseline_label"] & ~gone) == 0
+            )
             facts["relabelled"] = sizes((has["label"] != has["baseline_label"]) & scored) > 0
         else:
             sets = {
@@ -128,7 +137,10 @@ class MultiLabel:
                 "support": has["label"],
                 "predicted": has["prediction"],
             }
-            facts |= {"abstained": abstained, **{name: sizes(chosen & scored) for name, chosen in sets.items()}}
+            facts |= {
+                "abstained": abstained["prediction"],
+                **{name: sizes(chosen & scored) for name, chosen in sets.items()},
+            }
         return pl.DataFrame(facts).get_columns()
 
 

@@ -37,6 +37,7 @@ class Database:
         require("sqlalchemy", "sql", "A SQL source")
         self.name = f"the query on {masked(url)}"
         self._url, self._workspace = url, workspace
+        self.address = url, *(" ".join(query.strip().rstrip(";").split()) for query in queries)
         self._parts = [f"(\n{query.strip().rstrip(';')}\n) AS part" for query in queries]
         union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in self._parts)
         self._from = self._parts[0] if len(queries) == 1 else f"({union}) AS parts"

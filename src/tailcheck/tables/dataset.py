@@ -48,7 +48,9 @@ class Opener:
         ]
         rest += [roles["id"]] if "id" in roles else []
         truth = Bound(self.source(truth_place, rest), rest, self.config)
-        if truth.source.files and truth.source.files == predictions.source.files:
+        is_one_file = truth.source.files and truth.source.files == predictions.source.files
+        if is_one_file and truth.shards[0].header == predictions.shards[0].header:
+            # Binding every role at once refuses a column that would be both the label and the prediction.
             Bound(truth.source, roles.values(), self.config)
         return Dataset(predictions, truth)
 
@@ -118,6 +120,13 @@ class Dataset:
         main = self.main
         if self.is_precounted or main.config.columns.count is False or cells["n"].max() != 1:
             return
+        if main.config.columns.count and "id" not in self and cells.height > 1:
+            message = (
+                f"{main.source.name} looks counted, as no row repeats, and lacks the column of columns.count."
+            )
+            raise InputError(
+                "table.columns", message, f"Name its counts {quoted(str(main.config.columns.count))} too."
+            )
         used = {index for at in main.binding.values() for index in at.values()}
         names = COUNT_NAMES[:1] if "id" in self else COUNT_NAMES
         for index, heading in enumerate(main.shards[0].header):
@@ -131,15 +140,3 @@ class Dataset:
 def _with_rows(bound: Bound) -> Bound:
     database = bound.source.database
     return Bound(replace(bound.source, shards=database.rows()), bound.roles, bound.config) if database else bound
-
-
-def split_value(config: Config, part: str) -> str:
-    return str(getattr(config.split, part)).strip().lower()
-
-
-def part_of(engine: Engine, table: Table, config: Config, part: str) -> Table:
-    """The "train" or "test" rows of a table that has a split column; all the rows of one that has none."""
-    if "split" not in table:
-        return table
-    value = split_value(config, part)
-    return engine.map(table, lambda batch: batch.filter(pl.col("split") == value).drop("split"))

@@ -124,8 +124,9 @@ def _local_files(path: Path) -> Iterator[File]:
     elif path / DELTA_LOG in (children := sorted(path.iterdir())):
         yield _delta_table(str(path), list(_local_files(path / DELTA_LOG)))
     else:
-        for child in children:
-            yield from () if _is_hidden(child.name) else _local_files(child)
+        files = (file for child in children if not _is_hidden(child.name) for file in _local_files(child))
+        # Spark writes an empty partition as a part of no bytes, and its marker says that none was cut off.
+        yield from (file for file in files if file.size or path / "_SUCCESS" not in children)
 
 
 def _delta_table(path: str, log: list[File]) -> File:

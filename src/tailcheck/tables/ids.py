@@ -120,6 +120,8 @@ class Overlap:
     leaked: int
     examples: list[str]
     row_numbers: bool
+    # One of the tables has no key on any row.
+    is_blank: bool
 
 
 def _overlap(shown: str, test: Piece, train: Piece) -> tuple[int, list[str], list[tuple[int, ...]]]:
@@ -129,7 +131,7 @@ def _overlap(shown: str, test: Piece, train: Piece) -> tuple[int, list[str], lis
     for side in sides:
         numbers = side["id"].cast(pl.Int64, strict=False)
         ends = (numbers.min(), numbers.max()) if numbers.count() else (1, 0)
-        spans.append((side.height, numbers.null_count(), *ends))
+        spans.append((side.height, side["id"].count(), numbers.null_count(), *ends))
     return leaked.height, leaked[shown].cast(pl.String).unique().sort().head(_EXAMPLES).to_list(), spans  # type: ignore[return-value]
 
 
@@ -137,8 +139,9 @@ def overlap(engine: Engine, test: Table, train: Table) -> Overlap:
     found = list(engine.each(partial(_overlap, "shown" if "shown" in test else "id"), test.pieces, train.pieces))
     spans = np.array([spans for _, _, spans in found], dtype=object)
     counts_up = []
-    for rows, others, lows, highs in (spans[:, side].T for side in range(2)):
+    for rows, _, others, lows, highs in (spans[:, side].T for side in range(2)):
         lowest, highest = (pick(ends[rows > 0], default=-1) for pick, ends in ((min, lows), (max, highs)))
         counts_up.append(not others.sum() and lowest in (0, 1) and highest - lowest + 1 == rows.sum())
     examples = sorted(example for _, shown, _ in found for example in shown)[:_EXAMPLES]
-    return Overlap(int(spans[:, 0, 0].sum()), sum(leaked for leaked, _, _ in found), examples, all(counts_up))
+    leaked, is_blank = sum(leaked for leaked, _, _ in found), not spans[:, :, 1].sum(axis=0).all()
+    return Overlap(int(spans[:, 0, 0].sum()), leaked, examples, all(counts_up), is_blank)

@@ -2,25 +2,21 @@
 
 from dataclasses import dataclass, replace
 
-import polars as pl
-
 from tailcheck.schemas.errors import InputError
-from tailcheck.schemas.wording import listed, plural, quoted
 from tailcheck.tables.baseline import Baseline, BaselineError, Recorded, Snapshot, blaming_baseline, open_baseline
-from tailcheck.tables.counting import tallied
-from tailcheck.tables.counts import Counts
-from tailcheck.tables.dataset import Dataset, Opener, Place, part_of, split_value
+from tailcheck.tables.dataset import Dataset, Opener, Place
 from tailcheck.tables.engine import Engine
 from tailcheck.tables.extras import require
 from tailcheck.tables.files import unreadable
 from tailcheck.tables.ids import Overlap, overlap
 from tailcheck.tables.leakage import key_overlaps
-from tailcheck.tables.loaded import Loaded, LoadedBaseline, Origin, Pairing
+from tailcheck.tables.loaded import Loaded, LoadedBaseline, Pairing
 from tailcheck.tables.passes import Passes
 from tailcheck.tables.readers.base import UntidyError
 from tailcheck.tables.roles import KEY, roles_of
 from tailcheck.tables.sides import Side
-from tailcheck.tables.table import Bound, Table
+from tailcheck.tables.splits import part_of, survey_splits
+from tailcheck.tables.table import Bound, TextIdsError
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,7 @@ class Wanted:
     baseline: Baseline | InputError | None = None
     rows: bool = False
     digest: bool = False
+    text_ids: bool = False
 
 
 def load(wanted: Wanted, opener: Opener) -> Loaded:
@@ -42,6 +39,8 @@ def load(wanted: Wanted, opener: Opener) -> Loaded:
             if opener.workspace.untidy.issuperset(untidy.paths):
                 raise unreadable(untidy.paths[0], "changed while it was being read", "Run again.") from None
             opener.workspace.untidy.update(untidy.paths)
+        except TextIdsError:
+            wanted = replace(wanted, text_ids=True)
         except BaselineError as problem:
             wanted = replace(wanted, baseline=problem)
 
@@ -64,9 +63,7 @@ class _Load:
         compares_ids = self.config.split.keys is None and "id" in self.candidate and "id" in (trained_on or ())
         compares_ids = compares_ids and self.config.severity.get("split.leakage") != "off"
         self._fetch(pairing is not None, compares_ids or bool(self.config.split.keys))
-        text_ids = not all(
-            t.is_integer() and t not in (pl.UInt64, pl.Int128) for b in self._bounds() for t in b.types("id")
-        )
+        text_ids = self.wanted.text_ids or not all(bound.seems_to_have_whole_ids for bound in self._bounds())
         engine = self._engine()
         try:
             passes = self._count(engine, text_ids, pairing, compares_ids)
@@ -143,7 +140,7 @@ class _Load:
 
     def _count(self, engine: Engine, text_ids: bool, pairing: Pairing | None, compares_ids: bool) -> Passes:
         rows = self.candidate.rows(engine, text_ids=text_ids)
-        has_training_rows = self._survey_splits(engine, rows)
+        has_training_rows, self.left_out = survey_splits(engine, self.candidate, rows, self.training)
         train = baseline = None
         if self.training or has_training_rows:
             table = self.training.rows(engine, text_ids=text_ids) if self.training else rows
@@ -159,31 +156,6 @@ class _Load:
         )
         passes.count(pairs_by_id=pairing == "id", compares_ids=compares_ids and train is not None)
         return passes
-
-    def _survey_splits(self, engine: Engine, rows: Table) -> bool:
-        """Whether the table has training rows."""
-        if "split" not in rows:
-            return False
-        found = engine.read(
-            rows.needing("split", "n"), lambda batch: Counts({"splits": tallied(batch, ["split"])})
-        )[0]["splits"]
-        splits = dict(found.select("split", "n").sort("split").rows())
-        origin = Origin(self.candidate.owner("split"), "split")
-        if blank := splits.get(None):
-            examples = listed(origin.rows_where(lambda values: values.is_null()))
-            message = (
-                f"The split is blank on {plural(blank, 'row')} in {origin}{f': {examples}' * bool(examples)}."
-            )
-            raise InputError("values.valid", message, "Say of every row whether it is for training or testing.")
-        test, train = (split_value(self.config, part) for part in ("test", "train"))
-        if splits and test not in splits:
-            message = f"No row has {quoted(test)} in {origin}, which holds {listed([quoted(value) for value in splits])}."
-            raise InputError(
-                "table.rows", message, "Set split.test to the one to score, or columns.split = false."
-            )
-        unused = splits.keys() - {test} - (set() if self.training else {train})
-        self.left_out = {f"in split {quoted(value)}": splits[value] for value in sorted(unused)}
-        return train in splits
 
     def _overlaps(self, passes: Passes, compares_ids: bool) -> dict[str, Overlap]:
         if passes.train is None:
@@ -206,7 +178,6 @@ class _Load:
             return None
         side = passes.baseline
         pairs = passes.pairs(pairing) if pairing else None
-        name, weighted = side.dataset.main.source.name, "weight" in side.table
-        return LoadedBaseline(
-            name, passes.coded(side), weighted, passes.stored is not None, pairing, pairs, side.table
-        )
+        source, weighted, stored = side.dataset.main.source, "weight" in side.table, passes.stored is not None
+        same = bool(source.address) and source.address == self.candidate.main.source.address
+        return LoadedBaseline(source.name, passes.coded(side), weighted, stored, pairing, pairs, side.table, same)

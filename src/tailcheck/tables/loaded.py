@@ -9,7 +9,7 @@ import polars as pl
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.result import Input
 from tailcheck.tables.coded import Coded
-from tailcheck.tables.dataset import Dataset, split_value
+from tailcheck.tables.dataset import Dataset
 from tailcheck.tables.engine import Engine
 from tailcheck.tables.ids import Overlap
 from tailcheck.tables.table import WHERE, Bound, Table
@@ -38,7 +38,7 @@ class Origin:
         for piece in self.bound.table(text_ids=True, located=True).pieces:
             for batch in piece():
                 if "split" in batch.columns and column != "split":
-                    batch = batch.filter(pl.col("split") == split_value(self.bound.config, self.part))
+                    batch = batch.filter(pl.col("split") == self.bound.config.split.value_of(self.part))
                 found += batch[WHERE].filter(chosen(batch[column])).head(most - len(found)).to_list()
                 if len(found) == most:
                     return found
@@ -57,6 +57,8 @@ class LoadedBaseline:
     pairing: Pairing | None = None
     pairs: Coded | None = None
     table: Table | None = None
+    # It is read from where the predictions are.
+    is_candidate: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from tailcheck.tables.canonical import spelled
 from tailcheck.tables.coded import slice_values
 from tailcheck.tables.counting import SIDES
 from tailcheck.tables.counting_sets import BIT, MultiLabel
-from tailcheck.tables.dataset import part_of
 from tailcheck.tables.ids import ONLY_RIGHT, join
 from tailcheck.tables.loaded import Loaded
 from tailcheck.tables.roles import SLICE
 from tailcheck.tables.sides import for_pairing
+from tailcheck.tables.splits import part_of
 from tailcheck.tables.table import RAW
 from tailcheck.tables.vocabulary import UNLABELLED, Vocabulary
 

@@ -88,6 +88,7 @@ def hints_for(roles: Collection[Role], config: Config) -> Hints:
     return Hints(
         is_heading,
         is_configured=lambda name: plain(name) in configured,
+        suffices=lambda header: all(matches(role, header) for role in needed),
         numbered=any(isinstance(role.column, int) for role in needed),
         one_column=len(needed) == 1,
         encoding=config.data.encoding,

@@ -1,6 +1,7 @@
 """A table's shards, and what identifies it."""
 
 import datetime
+import os
 import stat
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -43,6 +44,15 @@ class Source:
             bytes=sum(file.size for file in self.files),
             modified=datetime.datetime.fromtimestamp(newest, datetime.UTC) if newest else None,
             digest=digest(self.files) if with_digest and self.files else None,
+        )
+
+    @property
+    def address(self) -> tuple[str, ...]:
+        """The same for every way of naming the same files or query, and empty for a table in memory."""
+        if self.database:
+            return self.database.address
+        return tuple(
+            sorted(file.path if is_url(file.path) else os.path.realpath(file.path) for file in self.files)
         )
 
     def confirm_unchanged(self) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import listed, quoted
-from tailcheck.tables.canonical import Canonical, probability_classes
+from tailcheck.tables.canonical import Canonical, probability_classes, spelled
 from tailcheck.tables.readers.base import POSITION, Shard, UntidyError, column
 from tailcheck.tables.readers.detect import READ_ERRORS, read_failure
 from tailcheck.tables.roles import Binding, Role, bind
@@ -21,6 +21,10 @@ Piece = Callable[[], Iterator[pl.DataFrame]]
 RAW = "raw:"
 WHERE = "where"
 VALUES_PER_BATCH = 2_000_000
+
+
+class TextIdsError(Exception):
+    """Ids in a text file began as whole numbers, and one further down is none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +43,16 @@ class Scan(Narrowable):
     derived: list[pl.Expr]
     size: int
     located: bool = False
+    parses_ids: bool = False
     window: tuple[int, int] | None = None
 
     def __call__(self) -> Iterator[pl.DataFrame]:
         first, paths = self.shards[0], [shard.path for shard in self.shards]
         try:
-            yield from first.reader.batches(paths, self.prepare, self.size, self.located)
+            for batch in first.reader.batches(paths, self.prepare, self.size, self.located):
+                if self.parses_ids and "id" in batch.columns and batch["id"].has_nulls():
+                    raise TextIdsError
+                yield batch
         except READ_ERRORS as error:
             if first.reader.can_be_untidy and not getattr(first.reader, "tidied", False):
                 raise UntidyError(paths) from None
@@ -120,6 +128,16 @@ class Bound:
             shard.types[at] for shard in self.shards for at in self.bindings[shard.header].get(role, {}).values()
         }
 
+    @property
+    def seems_to_have_whole_ids(self) -> bool:
+        """Whether any ids fit 64-bit integers, which are several times faster to check and to join than text."""
+        return all(
+            at in shard.numerals
+            or (shard.types[at].is_integer() and shard.types[at] not in (pl.UInt64, pl.Int128))
+            for shard in self.shards
+            for at in self.bindings[shard.header].get("id", {}).values()
+        )
+
     @cached_property
     def probability_classes(self) -> list[str]:
         return probability_classes(self.binding, self.config)
@@ -147,9 +165,8 @@ class Bound:
             if located:
                 columns.append(pl.format("{} row {}", pl.lit(first.name), POSITION).alias(WHERE))
             width = max(self._width + len(headings), 2 * len(first.header) if first.reader.can_be_untidy else 0)
-            scans.append(
-                Scan(shards, columns, canonical.derived(binding), max(VALUES_PER_BATCH // width, 1000), located)
-            )
+            size, parses_ids = max(VALUES_PER_BATCH // width, 1000), not text_ids and pl.String in self.types("id")
+            scans.append(Scan(shards, columns, canonical.derived(binding), size, located, parses_ids))
         schemas = [_schema_of(scan) for scan in {scan.shards[0].types: scan for scan in scans}.values()]
         if differing := [
             name for name in schemas[0] if any(schema[name] != schemas[0][name] for schema in schemas)
@@ -207,5 +224,5 @@ def _raw(shard: Shard, heading: str) -> pl.Expr:
     elif dtype == pl.Binary:
         values = values.bin.encode("base64")
     elif dtype == pl.Duration:
-        values = values.dt.to_string()
+        values = spelled(values, dtype)
     return values.cast(pl.String).alias(RAW + heading)

@@ -9,11 +9,14 @@ from tailcheck.tables.engine import Engine
 from tailcheck.tables.ids import BOTH, ONLY_LEFT, ONLY_RIGHT, join, read_unique
 from tailcheck.tables.table import RAW, Bound, Table
 
+_ROWS_TO_TELL_A_HEADER = 20
+
 
 def join_truth(engine: Engine, main: Bound, truth: Bound, predictions: Table, labels: Table) -> tuple[Table, int]:
     """The joined rows, and the number of predictions that still await a label."""
     config, by_id = main.config, "id" in predictions and "id" in labels
     _confirm_joinable(main, truth)
+    _refuse_shared_header(main, truth)
     repeated = [name for name in labels.schema if name.startswith(RAW) and name in predictions]
     labels = engine.map(labels, lambda batch: batch.drop(repeated))
     sides = [
@@ -31,7 +34,7 @@ def join_truth(engine: Engine, main: Bound, truth: Bound, predictions: Table, la
         )
     is_test = pl.lit(True)
     if "split" in joined:
-        is_test = (pl.col("split") == config.split.test.strip().lower()).fill_null(True)
+        is_test = (pl.col("split") == config.split.value_of("test")).fill_null(True)
     found = engine.read(joined, lambda batch: _count_sides(batch.filter(is_test)))[0]["sides"]
     awaiting = _judge_matches({row["side"]: row for row in found.to_dicts()}, main, truth, by_id)
     kept = (pl.col("side") == BOTH) | ((pl.col("side") == ONLY_RIGHT) & ~is_test)
@@ -52,6 +55,26 @@ def _confirm_joinable(main: Bound, truth: Bound) -> None:
         raise InputError(
             "ids.matched", "data.min_labelled needs ids in both tables.", "Name them with columns.id."
         )
+
+
+def _refuse_shared_header(main: Bound, truth: Bound) -> None:
+    """Two bare lists that start with the same unusual column name would score it as a perfect class."""
+    firsts = set()
+    for bound, role in ((main, "prediction"), (truth, "label")):
+        is_numbered = any(isinstance(role.column, int) for role in bound.roles)
+        if bound.shards[0].reader.header != ("",) or is_numbered or role not in bound:
+            return
+        values = next(bound.table(text_ids=True).pieces[0](), pl.DataFrame(schema=[role]))[role]
+        if len(values) < _ROWS_TO_TELL_A_HEADER or values.dtype.is_nested() or not values.is_unique()[0]:
+            return
+        firsts.add(values[0])
+    if len(firsts) == 1:
+        first = quoted(str(firsts.pop()))
+        message = f"{main.source.name} and {truth.source.name} both start with {first}, which occurs nowhere else."
+        remedy = (
+            f"If it is a header, set columns.label and columns.prediction to {first}; if a class, set both to 1."
+        )
+        raise InputError("table.columns", message, remedy)
 
 
 def _by_id(batch: pl.DataFrame) -> pl.DataFrame:

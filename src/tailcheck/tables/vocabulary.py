@@ -20,13 +20,16 @@ Spellings = dict[str | None, int]
 # The columns that spell classes are these, and "train", "baseline_label" and "probabilities".
 PREDICTED = ("prediction", "baseline_prediction")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)(?:[.,]0+)?")
+# How numpy.savetxt writes any number.
+_SAVETXT = re.compile(r"-?\d\.\d{18}e[+-]\d\d")
 
 
 def clean(spelling: str) -> str:
-    return unicodedata.normalize("NFC", spelling.strip())
+    name = unicodedata.normalize("NFC", spelling.strip())
+    return repr(float(name)) if len(name) > 23 and _SAVETXT.fullmatch(name) else name
 
 
-def _as_whole(name: str) -> str:
+def as_whole(name: str) -> str:
     found = _WHOLE.fullmatch(name)
     return found[1] if found else name
 
@@ -64,6 +67,7 @@ class Vocabulary:
             self._map.get(self._folded(name), name) for name in map(clean, config.labels.classes or [])
         ]
         self._unlabelled = {self._folded(clean(name)) for name in config.labels.unlabelled}
+        self._unlabelled |= {old for old, new in self._map.items() if self._folded(new) in self._unlabelled}
         self._markers: dict[str, set[str | None]] = defaultdict(set)
         renamed = {column: self._renamed(column, values) for column, values in spellings.items()}
         self._unify = self._unifier(renamed)
@@ -131,7 +135,7 @@ class Vocabulary:
         names = {s: name for s in values if s is not None and s != NEGATIVE and (name := clean(s))}
         if self._unlabelled and column not in (*PREDICTED, "probabilities"):
             marks: set[str | None] = {
-                s for s in values if s is not None and _as_whole(self._folded(clean(s))) in self._unlabelled
+                s for s in values if s is not None and as_whole(self._folded(clean(s))) in self._unlabelled
             }
             self._markers[column] = marks | ({None} & values.keys() if "" in self._unlabelled else set())
             names = {s: name for s, name in names.items() if s not in marks}
@@ -142,7 +146,7 @@ class Vocabulary:
         if spelled and all(map(_WHOLE.fullmatch, spelled)):
             numbered = {} if any(map(_WHOLE.fullmatch, self._declared)) else dict(enumerate(self._declared))
             by_number = {str(number): name for number, name in numbered.items()} | renames
-            return {s: by_number.get(name, by_number.get(_as_whole(name), name)) for s, name in names.items()}
+            return {s: by_number.get(name, by_number.get(as_whole(name), name)) for s, name in names.items()}
         return {s: renames.get(self._folded(name), name) for s, name in names.items()} if renames else names
 
     def _unifier(self, renamed: dict[str, dict[str, str]]) -> Callable[[str], str]:
@@ -155,8 +159,8 @@ class Vocabulary:
                 for column, names in zip(renamed, columns, strict=True)
             ]
         if all(_WHOLE.fullmatch(name) for names in columns for name in names):
-            one_spelling_each = all(len({_as_whole(name) for name in names}) == len(names) for names in columns)
-            return _as_whole if one_spelling_each else str
+            one_spelling_each = all(len({as_whole(name) for name in names}) == len(names) for names in columns)
+            return as_whole if one_spelling_each else str
         if all(_is_truth(name) for names in columns for name in names):
             return lambda name: name.lower() if _is_truth(name) else name
         if not self._settings.ignore_case:

@@ -1,12 +1,16 @@
 """What every format provides: a header, and batches of rows."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, ClassVar
 
 import polars as pl
 
 POSITION = "position"
+_NUMERAL = re.compile(r"0|[1-9][0-9]{0,17}")
 Prepare = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
@@ -24,6 +28,8 @@ class Hints:
 
     is_heading: Callable[[str], bool]
     is_configured: Callable[[str], bool]
+    # Whether a header has every column that the table must supply.
+    suffices: Callable[[Sequence[str]], bool]
     numbered: bool
     one_column: bool
     encoding: str | None = None
@@ -76,6 +82,8 @@ class Shard:
     # Only this process can read it, so a cluster is sent the rows.
     private: bool = False
     note: str = ""
+    # Columns of text whose first values are all plain whole numbers.
+    numerals: frozenset[int] = frozenset()
 
     @property
     def header(self) -> tuple[str, ...]:
@@ -84,6 +92,11 @@ class Shard:
     @property
     def types(self) -> tuple[pl.DataType, ...]:
         return (*self.reader.types, *(pl.String() for _ in self.constants))
+
+
+def numerals_in(rows: Sequence[Sequence[Any]]) -> frozenset[int]:
+    columns = enumerate(zip(*rows, strict=False))
+    return frozenset(at for at, values in columns if all(_NUMERAL.fullmatch(str(value)) for value in values))
 
 
 def column(index: int) -> pl.Expr:
@@ -106,6 +119,9 @@ def spell(value: Any) -> str | None:
     # NaN differs from itself, and pandas.NA will not say.
     if value is None or (value == value) is not True:
         return None
+    value = value.value if isinstance(value, Enum) and isinstance(value, str | int) else value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, bool):
         return str(value).lower()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -115,7 +131,8 @@ def python_column(name: str, values: Sequence[Any]) -> pl.Series:
     """Values of mixed types become text: polars would guess a type and lose the rest."""
     types = set(map(type, values)) - {type(None)}
     if len(types) <= 1 and types <= {str, int, float, bool}:
-        return pl.Series(name, values)
+        with suppress(OverflowError, TypeError):  # An integer may be too wide for any column.
+            return pl.Series(name, values)
     plain = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     if not any(isinstance(value, list | tuple | set | frozenset) for value in plain):
         return pl.Series(name, [spell(value) for value in plain], pl.String)

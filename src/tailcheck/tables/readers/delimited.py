@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from tailcheck.tables.readers.base import POSITION, Hints, Prepare, Reader, Shard, UntidyError, column
 from tailcheck.tables.readers.layout import Layout, find_layout
-from tailcheck.tables.readers.text import estimated_rows
+from tailcheck.tables.readers.text import GZIP, estimated_rows
 
 # With only some columns selected, polars would read a row that has too many fields, shifted.
 _ALL_COLUMNS = pl.QueryOptFlags(projection_pushdown=False)
@@ -40,7 +41,9 @@ class Delimited(Reader):
             rows = rows.with_row_index(POSITION, self.layout.skip + 1 + (self.layout.header is not None))
         if not self.layout.keeps_blanks:
             rows = rows.filter(pl.any_horizontal(column(i).is_not_null() for i in range(self.layout.width)))
-        rows = rows.with_columns(_odd=self._is_odd(), _open=column(self.layout.width - 1).is_null())
+        rows = rows.with_columns(
+            _odd=self._is_odd(any(map(_may_hold_quotes, paths))), _open=column(self.layout.width - 1).is_null()
+        )
         trusted = self.tidied
         for batch in prepare(rows).collect_batches(chunk_size=size, optimizations=_ALL_COLUMNS):
             if batch["_odd"].any() and not self.tidied:
@@ -53,20 +56,20 @@ class Delimited(Reader):
     def decimal_marks(self, index: int) -> str:
         return self.layout.decimal_marks[index] if index < self.layout.width else "."
 
-    def _is_odd(self) -> pl.Expr:
+    def _is_odd(self, has_quotes: bool) -> pl.Expr:
         """A header among the rows, padding, or rows that a stray quote has swallowed. Stripping would cost more."""
         cells = [column(index) for index in range(self.layout.width)]
-        signs = [cell.str.starts_with(' "') for cell in cells]
-        signs.append(pl.all_horizontal((cell < "!").fill_null(True) for cell in cells))
-        if self.layout.separator == "\t":
-            signs += [cell.str.contains("\t", literal=True) for cell in cells]
+        signs = [_where(cells[0].fill_null("") < "!", *((cell < "!").fill_null(True) for cell in cells))]
+        for index, cell in enumerate(cells if has_quotes else ()):
+            swallowed = "\t" if self.layout.separator == "\t" else self.layout.swallowed_rows(index)
+            signs += [_where(cell < "!", cell.str.starts_with(' "')), cell.str.contains(swallowed)]
         if named := {name: cell for name, cell in zip(self.header, cells, strict=True) if name.strip()}:
             cased = {case(name) for name in named for case in (str, str.strip, str.lower, str.upper, str.title)}
             names = sorted(start + name for name in cased for start in ("", " ", "\ufeff"))
             # The last two columns are enough to tell a header from a class that is named like a column.
             last = list(named.values())[-2:]
             differ = last[0] != last[-1] if len(last) > 1 else pl.lit(True)
-            signs.append(pl.all_horizontal(differ, *(cell.is_in(names) for cell in last)))
+            signs.append(_where(last[-1].is_in(names), last[0].is_in(names), differ))
         return pl.any_horizontal(signs)
 
     def _has_even_lines(self, paths: list[str]) -> bool:
@@ -83,6 +86,18 @@ class Delimited(Reader):
         return not uneven.collect(engine="streaming").item()
 
 
+def _where(cheap: pl.Expr, *dear: pl.Expr) -> pl.Expr:
+    """Whether all hold. polars skips the dear tests on a run of rows where the cheap one never does."""
+    return pl.when(cheap).then(pl.all_horizontal(dear)).otherwise(False)
+
+
+def _may_hold_quotes(path: str) -> bool:
+    """Looking costs a tenth of what the tests on quoted cells do."""
+    with Path(path).open("rb") as content:
+        blocks = iter(partial(content.read, 1 << 18), b"")
+        return any(b'"' in block or block.startswith(GZIP) for block in blocks)
+
+
 def open_delimited(name: str, path: str, head: str, hints: Hints) -> Shard:
     """Raises UntidyError where the first or last lines show that polars would misread the file."""
     layout = find_layout(name, head, hints)
@@ -95,7 +110,8 @@ def open_delimited(name: str, path: str, head: str, hints: Hints) -> Shard:
 
 def delimited_shard(name: str, path: str, layout: Layout, rows: int, *, tidied: bool) -> Shard:
     header = layout.header or ("",) * layout.width
-    return Shard(name, path, Delimited(header, (pl.String(),) * layout.width, layout, tidied), rows)
+    reader = Delimited(header, (pl.String(),) * layout.width, layout, tidied)
+    return Shard(name, path, reader, rows, numerals=layout.numerals)
 
 
 def _may_be_cut_off(path: str, head: str) -> bool:

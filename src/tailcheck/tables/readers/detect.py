@@ -75,7 +75,7 @@ def _open_local(name: str, path: str, hints: Hints, workspace: Workspace) -> Sha
     head = as_utf8(read_head(path))
     try:
         if head and head.strip() and path not in workspace.untidy and not hints.encoding:
-            return open_json(name, path, head) if _is_json(name, head) else open_delimited(name, path, head, hints)
+            return (open_json if _is_json(name, head) else open_delimited)(name, path, head, hints)
     except UntidyError:
         pass
     return _open_slowly(name, path, hints, workspace)

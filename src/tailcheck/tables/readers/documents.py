@@ -9,23 +9,48 @@ from typing import Any
 import polars as pl
 
 from tailcheck.tables.files import unreadable
-from tailcheck.tables.readers.base import Reader, Shard, UntidyError, in_memory, python_column
+from tailcheck.tables.readers.base import (
+    POSITION,
+    Hints,
+    Prepare,
+    Reader,
+    Shard,
+    UntidyError,
+    in_memory,
+    numerals_in,
+    python_column,
+)
 from tailcheck.tables.readers.text import estimated_rows, open_bytes, open_text
 
 _SPACE = re.compile(r"[\s\ufeff]*")
+# Columns that are used if they are there, so that overlooking one would change the result.
+_OPTIONAL = [case(name) for name in ("id", "split") for case in (str.lower, str.title, str.upper)]
 
 
 @dataclass(frozen=True)
 class JsonLines(Reader):
+    """The header holds the keys of the first lines. One that matters and turns up later needs the slow reader."""
+
     can_be_untidy = True
 
-    def scan(self, paths: list[str]) -> pl.LazyFrame:
-        schema = dict(zip(self.header, self.types, strict=True))
+    def batches(self, paths: list[str], prepare: Prepare, size: int, numbered: bool) -> Iterator[pl.DataFrame]:
+        late = [name for name in _OPTIONAL if name.lower() not in map(str.lower, self.header)]
+        schema = dict(zip(self.header, self.types, strict=True)) | dict.fromkeys(late, pl.String())
         # scan_ndjson always expands patterns.
-        return pl.scan_ndjson([re.sub(r"[*?[]", r"[\g<0>]", path) for path in paths], schema=schema)
+        rows = pl.scan_ndjson([re.sub(r"[*?[]", r"[\g<0>]", path) for path in paths], schema=schema)
+        columns = (pl.nth(index).alias(f"c{index}") for index in range(len(self.header)))
+        rows = rows.select(
+            *columns, _late=pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in late))
+        )
+        for batch in prepare(rows.with_row_index(POSITION, 1) if numbered else rows).collect_batches(
+            chunk_size=size
+        ):
+            if batch["_late"].any():
+                raise UntidyError(paths)
+            yield batch.drop("_late")
 
 
-def open_json(name: str, path: str, head: str) -> Shard:
+def open_json(name: str, path: str, head: str, hints: Hints) -> Shard:
     """Raises UntidyError for what only Python's parser can read, such as NaN or an object of columns."""
     try:
         if head.lstrip().startswith("["):
@@ -36,15 +61,14 @@ def open_json(name: str, path: str, head: str) -> Shard:
         raise UntidyError([path]) from None
     if len(records) < 2 or not all(isinstance(record, dict) for record in records):
         raise UntidyError([path])
+    header = tuple(dict.fromkeys(key for record in records for key in record))
+    if not hints.suffices(header) and "split" in map(str.lower, header):
+        # Training rows may come first, and have no prediction.
+        raise UntidyError([path])
     lists = {key for record in records for key, value in record.items() if isinstance(value, list)}
-    header = tuple(
-        sorted(
-            {key for record in records for key in record},
-            key=[*records[0], *(k for r in records for k in r)].index,
-        )
-    )
     types = tuple(pl.List(pl.String) if key in lists else pl.String() for key in header)
-    return Shard(name, path, JsonLines(header, types), estimated_rows(path, head))
+    numerals = numerals_in([[record.get(key) for key in header] for record in records[:50]])
+    return Shard(name, path, JsonLines(header, types), estimated_rows(path, head), numerals=numerals)
 
 
 def open_untidy_json(name: str, path: str, encoding: str) -> Shard:

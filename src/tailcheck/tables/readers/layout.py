@@ -5,11 +5,11 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from tailcheck.tables.files import unreadable
-from tailcheck.tables.readers.base import Hints
+from tailcheck.tables.readers.base import Hints, numerals_in
 
 SEPARATORS = ",\t;|"
 WHOLE_LINE = "\x1f"
@@ -30,6 +30,16 @@ class Layout:
     width: int
     decimal_marks: tuple[str, ...] = ()
     keeps_blanks: bool = False
+    numerals: frozenset[int] = field(default=frozenset(), compare=False)
+
+    def swallowed_rows(self, index: int) -> str:
+        """A pattern for a cell in this column that starts as one row ends, and ends as another starts."""
+        # In prose a space follows the separator.
+        mark = rf"\x{ord(self.separator):02x}"
+        after, before = (
+            rf"(?:{mark}(?:[^ \n{mark}][^\n{mark}]*)?){{{n}}}" for n in (self.width - 1 - index, index)
+        )
+        return rf"{after}\n(?:[^\n]*\n)*[^\n{mark}]*{before}"
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -102,7 +112,9 @@ def find_layout(name: str, head: str, hints: Hints) -> Layout:
         refuse_rows_above(name, rows, starts.index(layout.skip))
     if layout.width == 1 and hints.empty_is_value:
         layout = replace(layout, skip=layout.skip if layout.header else 0, keeps_blanks=True)
-    return replace(layout, decimal_marks=decimal_marks(rows, layout.width, layout.separator))
+    body = [row for row, start in zip(rows, starts, strict=False) if start > layout.skip and _filled(row)]
+    marks = decimal_marks(rows, layout.width, layout.separator)
+    return replace(layout, decimal_marks=marks, numerals=numerals_in(body))
 
 
 def _likeliest_layout(head: str, hints: Hints, *, plain_text: bool) -> Layout:

@@ -53,11 +53,11 @@ def guess_encoding(path: str) -> str | None:
 def open_text(path: str, encoding: str) -> IO[str]:
     try:
         codec = codecs.lookup(encoding).name
+        return io.TextIOWrapper(open_bytes(path), "utf-8-sig" if codec == "utf-8" else codec)
     except LookupError:
         raise config_error(
             f'data.encoding "{encoding}" is not an encoding.', 'Try "cp1252" or "utf-16".'
         ) from None
-    return io.TextIOWrapper(open_bytes(path), "utf-8-sig" if codec == "utf-8" else codec)
 
 
 def estimated_rows(path: str, head: str) -> int:

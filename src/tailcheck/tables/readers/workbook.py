@@ -28,9 +28,8 @@ def open_workbook(name: str, path: str, hints: Hints) -> Shard:
     sheets = _read_sheets(name, path, hints.sheet)
     tops = {title: cells.head(FIRST_ROWS).fill_null("").rows() for title, cells in sheets.items()}
     headers = {title: found for title, rows in tops.items() if (found := find_header(rows, hints))}
-    best = [title for title in headers if min(headers[title][0], 2) == min(max(headers.values())[0], 2)] or list(
-        sheets
-    )
+    fit = {title: (hints.suffices(tops[title][at]), names > 1) for title, (names, at) in headers.items()}
+    best = [title for title in fit if fit[title] == max(fit.values())] or list(sheets)
     if len(best) != 1:
         cause = f"has tables on the sheets {listed([quoted(title) for title in best])}" if best else "is empty"
         raise unreadable(name, cause, "Name one with data.sheet." if best else "Export it again.")

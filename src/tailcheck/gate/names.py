@@ -1,0 +1,40 @@
+"""The classes that the config names: each must be one that the tables know, and be named once."""
+
+from collections import defaultdict
+
+from tailcheck.gate.outcomes import failed, warned
+from tailcheck.schemas.config import Config
+from tailcheck.schemas.result import Check
+from tailcheck.schemas.wording import listed, nearest, quoted
+from tailcheck.tables.vocabulary import Vocabulary
+
+
+def check_named_classes(vocabulary: Vocabulary, config: Config) -> list[Check]:
+    checks, known = _named_twice(vocabulary, config), vocabulary.known
+    for name, key in config.named_classes().items():
+        if vocabulary.name_of(name) not in known:
+            message = f"{key} names {quoted(name)}, which is no known class."
+            remedy = f"{nearest(name, known)}The classes are {listed(sorted(known), 8)}."
+            if name in config.labels.map:
+                remedy = f"Use its new name, {quoted(config.labels.map[name])}."
+            checks.append(failed("labels.unknown", message, remedy, class_=name))
+    for name in sorted(vocabulary.retired - vocabulary.used_in(*vocabulary.names) - known):
+        message = f"labels.exclude names {quoted(name)}, which occurs nowhere."
+        checks.append(warned("labels.unknown", message, nearest(name, known).strip()))
+    return checks
+
+
+def _named_twice(vocabulary: Vocabulary, config: Config) -> list[Check]:
+    """One spelling's rules would replace the other's."""
+    checks = []
+    tables = [list(floors.classes) for floors in config.all_floors()]
+    for table in (*tables, list(config.regression.classes if config.regression else ())):
+        spellings = defaultdict(list)
+        for spelling in table:
+            spellings[vocabulary.name_of(spelling)].append(quoted(spelling))
+        checks += [
+            failed("config.valid", f"{listed(same)} are one class.", "Put its rules under one name.", class_=name)
+            for name, same in spellings.items()
+            if len(same) > 1
+        ]
+    return checks
