@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -137,6 +138,7 @@ def _model_check(
     outputs: dict[str, str] | None = None,
     save: bool = True,
     promote: bool = False,
+    reason: str | None = None,
 ) -> Result:
     """Score a classifier's predictions, and fail unless they pass every rule of the config.
 
@@ -150,25 +152,13 @@ def _model_check(
         outputs: Paths for "json", "junit", "markdown", "html" or "errors".
         save: Whether the run joins the history.
         promote: Whether a passing run becomes the baseline.
+        reason: Why it does, for the record.
     """
     context = FlowRunContext.get()
     assert context and context.flow_run, "Call the flow itself, or else tailcheck.check()."
     due = context.flow_run.expected_start_time or context.start_time
-    run = _FlowRun(
-        Request(
-            "check",
-            config,
-            overrides or {},
-            predictions,
-            baseline,
-            date,
-            tags or {},
-            outputs or {},
-            save,
-            promote,
-            due,
-        )
-    )
+    request = Request("check", config, overrides or {}, predictions, baseline, date, tags or {}, outputs or {})
+    run = _FlowRun(replace(request, save=save, promote=promote, reason=reason, started=due))
     labels = {
         *context.flow_run.tags,
         "tailcheck",

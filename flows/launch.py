@@ -15,7 +15,7 @@ from tailcheck.request import Request
 from tailcheck.schemas.errors import UnavailableError, VerdictError
 from tailcheck.schemas.result import Result
 
-_PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promote")
+_PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promote", "reason")
 
 
 @contextmanager
@@ -30,11 +30,9 @@ def flow_runner() -> Iterator[Callable[[Request], Result]]:
             return outcome.result
         if isinstance(outcome, Result) and state.is_completed():
             return outcome
-        raise (
-            outcome
-            if isinstance(outcome, BaseException)
-            else UnavailableError(f"The flow run ended {state.name}.")
-        )
+        if isinstance(outcome, BaseException):
+            raise outcome
+        raise UnavailableError(f"The flow run ended {state.name}.")
 
     with prefect_api() as temporary:
         try:

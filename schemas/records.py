@@ -73,7 +73,7 @@ class Trend(Record):
 
 
 class History(Record):
-    """`runs` holds the latest of `total_runs`, oldest first."""
+    """`runs` holds the latest of `total_runs`, in the order of their dates."""
 
     format: int = FORMAT
     name: str

@@ -1,7 +1,8 @@
 """The record of one run, which every output renders."""
 
 import datetime
-from collections import defaultdict
+import heapq
+from collections import Counter, defaultdict
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -180,6 +181,8 @@ class Result(Record):
     slices: list[SliceScore] = []
     calibration: list[CalibrationBin] = []
     inputs: dict[str, Input] = {}
+    # Where the store keeps this run's HTML report.
+    report: str | None = None
     config: dict[str, Any] = {}
     # What `confusion` cannot hold (weights, slices, buckets), by column, so that this record can be a baseline.
     counts: dict[str, dict[str, list[Any]]] | None = None
@@ -219,23 +222,41 @@ class Result(Record):
 
     def headline(self) -> str:
         """The verdict and its causes on one line."""
-        causes: dict[str, list[str]] = defaultdict(list)
+        return visible(f"{self.outcome.upper()} {self.name}: {self.causes()}")
+
+    def causes(self) -> str:
+        """Checks that failed for the same classes share one mention of them."""
+        subjects: dict[str, list[str]] = defaultdict(list)
         for check in self.with_status("fail"):
-            causes[check.id] += [check.subject] if check.subject else []
-        parts = [f"{key} ({listed(subjects, 3)})" if subjects else key for key, subjects in causes.items()]
+            subjects[check.id] += [check.subject] if check.subject else []
+        together: dict[str, list[str]] = defaultdict(list)
+        for key, own in subjects.items():
+            together[f" ({listed(own, 3)})" if own else ""].append(key)
+        parts = [f"{listed(keys, len(keys))}{named}" for named, keys in together.items()]
         if self.passed and self.scores:
             parts = [f"macro F1 {self.scores.macro.f1:.3f} on {plural(self.rows, 'row')}"]
-        for status, noun in (("waived", "waived failure"), ("warn", "warning")):
-            count = sum(check.status == status for check in self.checks)
-            parts += [plural(count, noun)] if count else []
-        return visible(f"{self.outcome.upper()} {self.name}: {'; '.join(parts)}")
+        waived, warnings = self.with_status("waived"), self.with_status("warn")
+        parts += [plural(len(waived), "waived failure")] if waived else []
+        # One check may warn of a hundred classes, and must not bury another.
+        kinds = f" ({listed(list(dict.fromkeys(check.id for check in warnings)), 3)})" * (len(warnings) > 4)
+        return "; ".join([*parts, *[plural(len(warnings), "warning") + kinds] * bool(warnings)])
+
+    def foremost(self, most: int, *statuses: Status) -> list[Check]:
+        """The checks to show where not all fit: each class is heard once before any is heard again."""
+        checks, heard, ranks = self.with_status(*statuses), Counter[tuple[str, ...]](), []
+        for at, check in enumerate(checks):
+            subject, kind = (check.status, "of", check.subject or check.id), (check.status, check.id)
+            is_repeat = heard[subject] > 0
+            heard.update([subject] if is_repeat else [subject, kind])
+            ranks.append((check.status == "warn", is_repeat, heard[kind], check.status == "waived", at))
+        return [checks[at] for at in sorted(rank[-1] for rank in heapq.nsmallest(most, ranks))]
 
     def explanation(self, most: int = 5) -> str:
-        """The headline, then the first failures and waived failures, one a line."""
-        checks = self.with_status("fail", "waived")
-        lines = [f"{c.status.upper()} {c.id}: {c.message} {c.remedy}".strip() for c in checks[:most]]
-        lines += [f"and {len(checks) - most:,} more"] if len(checks) > most else []
-        return "\n".join([self.headline(), *map(visible, lines)])
+        """The headline, then the foremost failures and waived failures, one a line."""
+        checks = self.foremost(most, "fail", "waived")
+        lines = [f"{c.status.upper()} {c.id}: {c.message} {c.remedy}".strip() for c in checks]
+        rest = len(self.with_status("fail", "waived")) - len(checks)
+        return "\n".join([self.headline(), *map(visible, lines), *[f"and {rest:,} more"] * bool(rest)])
 
     def __repr__(self) -> str:
         return f"<Result {self.headline()}>"

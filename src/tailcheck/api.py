@@ -69,13 +69,14 @@ def check(
     outputs: Outputs | None = None,
     save: bool = True,
     promote: bool = False,
+    reason: str | None = None,
 ) -> Result:
     """Run the gate directly, and return a Result whatever the verdict: see `Result.raise_for_verdict`.
 
     `config` is a path or a dict. `predictions` is a path or a data frame; `baseline` may be a Result too.
     """
     request = Request("check", config, overrides or {}, predictions, baseline, date, tags or {}, outputs or {})
-    return Run(replace(request, save=save, promote=promote)).run()
+    return Run(replace(request, save=save, promote=promote, reason=reason)).run()
 
 
 def compare(

@@ -7,6 +7,7 @@ from typing import Any
 
 from tailcheck.configure import as_recorded
 from tailcheck.gate.judgement import confusion_of
+from tailcheck.gate.outcomes import warned
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.records import Promotion
@@ -49,6 +50,31 @@ def promoted_baseline(store: Store, workspace: Workspace) -> Snapshot | InputErr
             f"The baseline cannot be used: {error.message}",
             f"{error.remedy} Or promote a run again.",
         )
+
+
+def decide_promotion(result: Result, loaded: Loaded | None) -> bool:
+    """Whether `check --promote` takes this run. The result is told either way."""
+    is_first = loaded is not None and isinstance(loaded.baseline_problem, NothingPromotedError)
+    failures = result.with_status("fail")
+    if not all(is_first and check.id == "baseline.present" for check in failures):
+        result.notes = [*result.notes, "This run was not promoted."]
+        return False
+    if waived_regressions(result):
+        message = "This run was not promoted: its waived regressions would become the norm, and never fail again."
+        result.checks.append(
+            warned("promotion.allowed", message, "To accept them for good, run `tailcheck promote`.")
+        )
+        return False
+    for check in failures:
+        check.message = "There was no baseline to compare with, so this first run cannot pass."
+        check.remedy = "It is the baseline from now on, and the next run will be judged against it."
+    result.notes = [*result.notes, "This run is now the baseline."]
+    return True
+
+
+def waived_regressions(result: Result) -> list[str]:
+    waived = (check for check in result.with_status("waived") if check.id.startswith("regression."))
+    return list(dict.fromkeys(check.subject or check.id for check in waived))
 
 
 def promote_loaded(

@@ -36,6 +36,7 @@ class Request:
     outputs: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
     save: bool = False
     promote: bool = False
+    reason: str | None = None
     started: datetime.datetime = field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
 
     @property
@@ -84,6 +85,8 @@ def make_plan(request: Request) -> Plan:
         )
     if request.promote and not request.save:
         raise config_error("A run that is not saved cannot be promoted.", "Drop --no-save or --promote.")
+    if request.reason and not request.promote:
+        raise config_error("--reason says why a run is promoted.", "Add --promote, or record it with --tag.")
     baseline: Baseline | None = request.baseline
     if not isinstance(baseline, Result):
         baseline = _place(baseline, config.regression.baseline if config.regression else None)

@@ -12,14 +12,14 @@ from tailcheck.gate.outcomes import failed, from_error
 from tailcheck.gate.policy import verdict_of
 from tailcheck.gate.validation import validate
 from tailcheck.outputs import Destinations, Renderings
-from tailcheck.promotion import NothingPromotedError, promote_loaded, promoted_baseline
+from tailcheck.promotion import decide_promotion, promote_loaded, promoted_baseline
 from tailcheck.request import Plan, Request, make_plan
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.records import History
 from tailcheck.schemas.result import Check, Result
 from tailcheck.schemas.wording import masked
 from tailcheck.store.history import recent_history
-from tailcheck.store.store import Store
+from tailcheck.store.store import Store, report_of
 from tailcheck.tables.baseline import Baseline
 from tailcheck.tables.dataset import Opener
 from tailcheck.tables.load import Wanted, load
@@ -116,33 +116,25 @@ class Run:
 
     def publish(self, result: Result, loaded: Loaded | None) -> None:
         store = Store(self.plan.config) if self.plan and self.request.save else None
-        promoted = bool(store and loaded and self.request.promote and _may_promote(result, loaded))
-        for check in result.with_status("fail") if promoted else ():
-            check.remedy = "This run is the baseline from now on; it had none to be compared with."
-        if self.request.promote:
-            result.notes = [
-                *result.notes,
-                "This run is now the baseline." if promoted else "This run was not promoted.",
-            ]
-        self.history = recent_history(store, result) if store else None
+        promoted = self.request.promote and decide_promotion(result, loaded)
+        if store:
+            result.report, self.history = store.describe(report_of(result)), recent_history(store, result)
         renderings = Renderings([result], self.history)
         if store:
             store.save(result, renderings.compact_json, renderings["html"])
         self.destinations.write(renderings, self.name)
         if self.destinations.wants("errors"):
-            rows = self.workspace.new_file()
-            with rows.open("wb") as file:
-                if loaded and self.plan and result.scores:
-                    write_mistakes(
-                        loaded,
-                        self.plan.config,
-                        blames_for(result),
-                        bool(result.comparison and result.comparison.paired),
-                        file,
-                    )
-            self.destinations.put("errors", rows, self.name)
+            self._write_errors(result, loaded)
+        # Last, so that a run which could not finish never becomes the baseline.
         if store and loaded and promoted:
-            promote_loaded(store, result, loaded, self.workspace, reason="check --promote")
+            promote_loaded(store, result, loaded, self.workspace, reason=self.request.reason or "check --promote")
+
+    def _write_errors(self, result: Result, loaded: Loaded | None) -> None:
+        rows, paired = self.workspace.new_file(), bool(result.comparison and result.comparison.paired)
+        with rows.open("wb") as file:
+            if loaded and self.plan and result.scores:
+                write_mistakes(loaded, self.plan.config, blames_for(result), paired, file)
+        self.destinations.put("errors", rows, self.name)
 
     def gate(self, result: Result) -> None:
         """A direct caller reads the verdict from the Result."""
@@ -152,9 +144,3 @@ class Run:
         return self.metrics(
             None, [failed("run.finished", masked(f"tailcheck could not finish: {error}"))], sound=False
         )
-
-
-def _may_promote(result: Result, loaded: Loaded) -> bool:
-    """A passing run, or a first run that lacks nothing but a baseline."""
-    first = isinstance(loaded.baseline_problem, NothingPromotedError)
-    return all(first and check.id == "baseline.present" for check in result.with_status("fail"))

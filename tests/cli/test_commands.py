@@ -263,3 +263,28 @@ def test_a_waiver_shows_in_every_output_however_much_else_fails(cli, project):
 
 def test_a_mark_for_unlabelled_rows_is_pointed_out(cli):
     assert "labels.unlabelled" in cli("score", write("p.csv", "label,prediction\na,a\nb,b\n-,a\n")).text
+
+
+def test_every_lost_class_is_heard_before_any_is_heard_again(cli):
+    table("a>a*300 b>b*20 c>c*20").write_csv("old.csv")
+    table("a>a*300 b>a*20 c>a*20").write_csv("p.csv")
+    write("tailcheck.toml", 'data.predictions = "p.csv"\nregression.baseline = "old.csv"\ngate.rare_recall = 0.1')
+    done = cli("check", "--no-prefect")
+    assert all(f"FAIL gate.rare_recall {name}: recall 0.000" in done.text for name in "bc")
+    assert "gate.rare_recall, regression.recall and regression.collapse (b and c)" in done.text
+    assert "more test rows would settle it" not in done.text
+    [report] = [line.removeprefix("Report: ") for line in done.out.splitlines() if line.startswith("Report: ")]
+    assert "Blocked" in Path(report).read_text("utf-8")
+
+
+def test_saved_errors_start_with_the_classes_that_failed(cli, project):
+    cli("score", "p.csv", "--set=gate.macro_f1=0.9", "--set=gate.rare_recall=0.5", "--errors", "e.csv")
+    labels = pl.read_csv("e.csv")["label"]
+    assert (len(labels), set(labels[:14])) == (43, {"account"})
+
+
+def test_long_class_names_break_at_an_underscore(cli):
+    names = [f"balance_not_updated_after_bank_transfer_number_{at}" for at in range(9)]
+    pl.DataFrame({"label": names, "prediction": names[::-1]}).write_csv("p.csv")
+    words = {word for word in cli("score", "p.csv").out.split() if word.startswith("balance")}
+    assert all(word.endswith("_") or word in names for word in words)

@@ -57,8 +57,8 @@ def test_full_report_is_small_and_refers_to_nothing_outside_itself(classes, most
         "Classes",
         "Changes",
         "Slices",
-        "Confusions",
         *["Calibration"] * (classes < 100),
+        "Confusions",
         "History",
     ]
     assert re.findall("<h2>(.*?)</h2>", page) == sections

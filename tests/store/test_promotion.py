@@ -142,3 +142,28 @@ def test_history_names_the_night_on_which_a_class_started_to_slip(cli):
     )
     assert [run["verdict"] for run in record["runs"]][-2:] == ["blocked", "blocked"]
     assert cli("history", "--class", "cc").code == 2
+
+
+WAIVERS = [
+    {"check": check, "reason": "Relabelling", "expires": "2999-01-01"} | subject
+    for check, subject in (("*", {"class": "c"}), ("regression.macro_f1", {}))
+]
+
+
+def test_a_waived_regression_becomes_the_norm_only_when_someone_promotes_it(cli):
+    first = check(OLD, promote=True, reason="launch")
+    waived = check(FALLEN, promote=True, overrides={"waiver": WAIVERS}, outputs={"html": "r.html"})
+    assert (waived.passed, found(waived, "warn") >= {"promotion.allowed"}) == (True, True)
+    assert "only because failures are waived" in Path("r.html").read_text("utf-8")
+    assert [(p.run_id, p.reason) for p in tailcheck.history().promotions] == [(first.run_id, "launch")]
+    assert found(check(FALLEN, save=False)) == REGRESSED
+    assert "will not fail again: regression.macro_f1 and c" in cli("promote").text
+
+
+def test_a_rerun_of_a_past_date_takes_its_place_in_the_history(cli):
+    for cells, day in ((OLD, 1), (OLD, 2), (FALLEN, 3), (OLD, 1)):
+        check(cells, date=f"2026-12-0{day}")
+    history = tailcheck.history(label="c")
+    assert [run.date.day for run in history.runs] == [1, 1, 2, 3]
+    assert history.trends[0].values == [0.8, 0.8, 0.8, 0.2]
+    assert "2026-12-01: macro F1" in cli("promote").text

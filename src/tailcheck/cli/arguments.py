@@ -93,9 +93,11 @@ def make_parser() -> argparse.ArgumentParser:
     promote = command("promote", "make a saved run the baseline")
     promote.add_argument("run", metavar="RUN", nargs="?", help="a run's id, or its end (default: the latest)")
     promote.add_argument("--force", action="store_true", help="although it failed a rule; needs --reason")
-    promote.add_argument("--reason", metavar="TEXT", help="why, for the record")
+    for one in (check, promote):
+        one.add_argument("--reason", metavar="TEXT", help="why the run is promoted, for the record")
 
     history = command("history", "show past runs, promotions and trends")
+    history.add_argument("file", metavar="CONFIG", nargs="?", help="the same as --config")
     history.add_argument("--class", dest="label", metavar="CLASS", help="follow one class's recall")
     history.add_argument(
         "--last", metavar="N", type=_positive, default=20, help="runs to list (default: %(default)s)"

@@ -12,7 +12,7 @@ from tailcheck.store.store import Store
 
 
 def command(options: Namespace) -> int:
-    store = Store(read_config(options.config, parse_settings(options.set)))
+    store = Store(read_config(options.file or options.config, parse_settings(options.set)))
     history = read_history(store, None if options.all else options.last, options.label)
     if options.json == "-":
         print(history.model_dump_json(ensure_ascii=True))

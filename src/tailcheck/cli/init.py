@@ -18,6 +18,8 @@ from tailcheck.steps import Run
 from tailcheck.store.folder import write_whole
 from tailcheck.tables.remote import is_url
 
+OFTEN = 0.05
+
 
 def command(options: Namespace) -> int:
     path, console = Path(options.config), terminal.make_console()
@@ -53,12 +55,15 @@ def command(options: Namespace) -> int:
     if advice.weak:
         terminal.say(
             console,
-            f"Lower floors of their own hold for {plural(len(advice.weak), 'weak or small class')}: see [gate.classes].",
+            f"[gate.classes] gives a lower floor to {plural(len(advice.weak), 'weak or small class')}.",
         )
     terminal.say(
         console,
-        f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor.",
+        f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor."
+        + " More test rows for the weakest classes would lower that." * (advice.false_blocks > OFTEN),
     )
+    for note in (note for note in result.notes if "labels.unlabelled" in note):
+        terminal.say(console, note, "yellow")
     if failures := sorted({check.id for check in result.with_status("fail")}):
         terminal.say(
             console,

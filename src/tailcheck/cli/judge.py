@@ -12,6 +12,7 @@ from rich.console import Console
 from tailcheck.cli.main import report
 from tailcheck.cli.options import quieten_prefect, settings_from
 from tailcheck.cli.progress import showing_progress
+from tailcheck.configure import DEFAULT_FILE
 from tailcheck.outputs import REPORTS, Destinations, Renderings
 from tailcheck.reports import terminal
 from tailcheck.request import Request
@@ -67,11 +68,17 @@ def _request(options: Namespace, config: str, outputs: dict[str, str]) -> Reques
         outputs=outputs,
         save=is_check and not options.no_save,
         promote=is_check and options.promote,
+        reason=options.reason if is_check else None,
     )
 
 
 def _runner(options: Namespace, requests: list[Request], cleanup: ExitStack) -> Callable[[Request], Result]:
-    if options.command != "check" or options.no_prefect:
+    # Someone in the wrong folder should not wait for a server to hear so.
+    if (
+        options.command != "check"
+        or options.no_prefect
+        or (options.configs == [DEFAULT_FILE] and not Path(DEFAULT_FILE).exists())
+    ):
         return lambda request: Run(request).run()
     quieten_prefect(verbose=options.verbose)
     try:

@@ -1,14 +1,25 @@
 """`tailcheck promote`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
 
 from tailcheck.api import promote
 from tailcheck.cli.progress import showing_progress
 from tailcheck.configure import parse_settings, read_config
+from tailcheck.promotion import waived_regressions
+from tailcheck.reports import grids
 from tailcheck.reports.terminal import make_console, say
+from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.result import Result
+from tailcheck.schemas.wording import listed
+from tailcheck.store.seal import DamagedError
+from tailcheck.store.store import Store
 
 
 def command(options: Namespace) -> int:
+    if (options.run or "").endswith(".toml"):
+        raise config_error(f"{options.run} is a config, not a run.", f"Write --config {options.run}.")
     settings, console = parse_settings(options.set), make_console()
     with showing_progress():
         done = promote(
@@ -17,8 +28,20 @@ def command(options: Namespace) -> int:
     config = read_config(options.config, settings)
     how = " again" if done.rollback else ", by force" if done.forced else ""
     say(console, f"Run {done.run_id} is the baseline of {config.name}{how}.")
+    # A rollback needs only the promotion's own copy, so the run's record may be gone.
+    with suppress(DamagedError):
+        for line in _described(Store(config).run(done.run_id)):
+            say(console, line)
     if config.regression is None:
         say(console, "No check uses it until the config has a [regression] table.")
     elif config.regression.baseline:
         say(console, "No check uses it while regression.baseline is set.")
     return 0
+
+
+def _described(run: Result) -> Iterator[str]:
+    yield f"{run.date}: macro F1 {grids.number(run.scores.macro.f1 if run.scores else None)}; {grids.subtitle(run)}."
+    if any(check.id == "baseline.present" for check in run.with_status("fail")):
+        yield "It was not compared with any earlier baseline."
+    if waived := waived_regressions(run):
+        yield f"Its waived regressions are the norm from now on, and will not fail again: {listed(waived)}."

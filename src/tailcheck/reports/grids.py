@@ -13,7 +13,7 @@ from tailcheck.schemas.wording import clipped, listed, plural, score_name
 SMALL_MATRIX = 8
 QUESTIONS = {
     "macro": "How good is the typical class?",
-    "weighted": "How good is each row's class?",
+    "weighted": "How good, weighing by size?",
     "micro": "How many decisions are right?",
     "samples": "How good is a row's label set?",
 }
@@ -39,7 +39,8 @@ def number(value: float | None) -> str:
 
 
 def span(interval: Interval | None) -> str:
-    return f"{interval[0]:.2f}–{interval[1]:.2f}" if interval else "–"
+    digits = 3 if interval and interval[1] - interval[0] < 0.02 else 2
+    return f"{interval[0]:.{digits}f}–{interval[1]:.{digits}f}" if interval else "–"
 
 
 def subtitle(result: Result) -> str:
@@ -58,24 +59,17 @@ def subtitle(result: Result) -> str:
 
 
 def findings(result: Result, most: int | None) -> tuple[list[Check], str]:
-    """What did not pass, gravest first, with every kind of check heard once; and a line for the rest."""
+    """What did not pass, gravest first; and a line for the rest."""
     checks = result.with_status("fail", "waived", "warn")
-    if most is None or len(checks) <= most:
-        return checks, ""
-    seen: Counter[tuple[str, str]] = Counter()
-    ranks = []
-    for at, check in enumerate(checks):
-        seen[check.status, check.id] += 1
-        turn = seen[check.status, check.id]
-        ranks.append((check.status == "warn", turn > 1, check.status == "waived", turn, at))
-    chosen = {rank[-1] for rank in heapq.nsmallest(most, ranks)}
+    chosen = set(map(id, result.foremost(most or len(checks), "fail", "waived", "warn")))
     # However much has failed, that a waiver is at work, has expired or is needless must show.
     kinds = ["waived" if check.status == "waived" else check.id for check in checks]
-    chosen.update(kinds.index(kind) for kind in ("waived", "waiver.expired", "waiver.needless") if kind in kinds)
-    rest = Counter(f"{check.status.upper()} {check.id}" for at, check in enumerate(checks) if at not in chosen)
-    return [
-        checks[at] for at in sorted(chosen)
-    ], f"Not shown: {', '.join(f'{n:,} {key}' for key, n in rest.items())}."
+    chosen.update(
+        id(checks[kinds.index(k)]) for k in ("waived", "waiver.expired", "waiver.needless") if k in kinds
+    )
+    rest = Counter(f"{check.status.upper()} {check.id}" for check in checks if id(check) not in chosen)
+    line = f"Not shown: {', '.join(f'{n:,} {key}' for key, n in rest.items())}." if rest else ""
+    return [check for check in checks if id(check) in chosen], line
 
 
 def skipped(result: Result) -> list[str]:
@@ -97,7 +91,7 @@ def averages(result: Result) -> Grid:
         ]
         for name, a in schemes.items()
     ]
-    return Grid("Averages", ["average", "precision", "recall", "F1", "95% F1", "answers"], rows, text=(0, 5))
+    return Grid("Averages", ["average", "precision", "recall", "F1", "95% range", "answers"], rows, text=(0, 5))
 
 
 def other_scores(result: Result) -> str:
@@ -113,11 +107,14 @@ def other_scores(result: Result) -> str:
 
 
 def failing_classes(result: Result) -> set[str | None]:
+    """Waived or not: a waiver excuses the failure, and does not mend it."""
     return {
-        check.class_
-        for check in result.checks
-        if check.status == "fail" and check.judges_model and not check.slice
+        check.class_ for check in result.with_status("fail", "waived") if check.judges_model and not check.slice
     }
+
+
+def _order(usual: str, marked: set[int]) -> str:
+    return f"failed first, then {usual}" if marked else f"{usual} first"
 
 
 def worst_classes(result: Result, most: int | None) -> list[ClassScore]:
@@ -143,9 +140,17 @@ def classes(result: Result, most: int | None) -> Grid:
         ]
         for entry in shown
     ]
-    header = ["class", "", "rows", "precision", "recall", "95% recall", "F1", *["AUC", "AP"] * ranked]
+    header = ["class", "", "rows", "precision", "recall", "95% range", "F1", *["AUC", "AP"] * ranked]
     marked = {at for at, entry in enumerate(shown) if entry.label in failing}
-    return Grid("Classes, worst first", header, rows, (0, 1), len(result.classes) - len(rows), marked, spare=(5,))
+    return Grid(
+        f"Classes, {_order('worst', marked)}",
+        header,
+        rows,
+        (0, 1),
+        len(result.classes) - len(rows),
+        marked,
+        spare=(5,),
+    )
 
 
 def confusion_matrix(result: Result) -> Grid:
@@ -212,7 +217,12 @@ def changes(result: Result, most: int | None, *, examples: bool = True) -> Grid:
     ]
     marked = {at for at, change in enumerate(shown) if change.label in failing}
     return Grid(
-        "Recall against the baseline, largest fall first", header, rows, (0, 6, 7), len(moved) - len(rows), marked
+        f"Recall against the baseline, {_order('largest fall', marked)}",
+        header,
+        rows,
+        (0, 6, 7),
+        len(moved) - len(rows),
+        marked,
     )
 
 
@@ -230,8 +240,8 @@ def slices(result: Result, most: int | None) -> Grid:
         for part in shown
     ]
     marked = {at for at, part in enumerate(shown) if part.slice in failing}
-    header = ["slice", "rows", "macro F1", "95% macro F1", "micro F1"]
-    return Grid("Slices, worst first", header, rows, (0,), len(result.slices) - len(rows), marked)
+    header = ["slice", "rows", "macro F1", "95% range", "micro F1"]
+    return Grid(f"Slices, {_order('worst', marked)}", header, rows, (0,), len(result.slices) - len(rows), marked)
 
 
 def sparkline(values: Sequence[float | None]) -> str:
@@ -257,4 +267,4 @@ def trends(history: History) -> Grid:
         [trend_name(trend), sparkline(trend.values[-20:]), latest(trend), slipped(trend)]
         for trend in history.trends
     ]
-    return Grid("Trends", ["score", "oldest to newest", "latest", "slipping since"], rows, (0, 1, 3))
+    return Grid("Trends, oldest first", ["score", "runs", "latest", "slipping since"], rows, (0, 1, 3))

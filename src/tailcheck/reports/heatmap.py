@@ -25,9 +25,7 @@ def heat_map(result: Result) -> HeatMap:
     caption = "Rows are labels and columns are predictions. Shade is the share of the label's rows."
     if len(names) > MOST_CLASSES:
         names = _most_confused(result)
-        caption = (
-            f"The {len(names)} of {len(result.classes):,} classes that are weakest or take their rows. {caption}"
-        )
+        caption = f"{len(names)} of {len(result.classes):,} classes: the weakest, and those they are taken for. {caption}"
     place = {name: at for at, name in enumerate(names)}
     counts: dict[tuple[int, int], int] = {}
     for cell in result.confusion:

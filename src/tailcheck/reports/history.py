@@ -11,14 +11,19 @@ from tailcheck.schemas.wording import listed, plural
 PROMOTIONS_SHOWN = 5
 
 
-def _remarks(run: PastRun, history: History) -> str:
-    remarks = ["BASELINE"] * (run.run_id == history.baseline) + [
-        f"{key}={value}" for key, value in run.tags.items()
-    ]
-    remarks += [
-        f"{word} {listed(found, 1)}" for word, found in (("failed", run.failed), ("waived", run.waived)) if found
-    ]
+def _remarks(run: PastRun, history: History, label: str | None, most: int) -> str:
+    remarks = ["BASELINE"] * (run.run_id == history.baseline)
+    remarks += [f"{key}={value}" for key, value in run.tags.items()]
+    for word, found in (("failed", run.failed), ("waived", run.waived)):
+        remarks += [f"{word} {listed(_most_telling(found, label), most)}"] if found else []
     return "; ".join(remarks)
+
+
+def _most_telling(failures: list[str], label: str | None) -> list[str]:
+    """The checks that the followed class failed; or else the classes that failed, and then the other checks."""
+    pairs = [failure.partition(" ")[::2] for failure in failures]
+    own = [check for check, subject in pairs if subject == label]
+    return own or list(dict.fromkeys(subject or check for check, subject in sorted(pairs, key=lambda p: not p[1])))
 
 
 def show_history(console: Console, history: History, *, everything: bool = False) -> None:
@@ -30,7 +35,7 @@ def show_history(console: Console, history: History, *, everything: bool = False
         # The end of an id is enough for `promote`, and leaves room for the remarks.
         [run.run_id[-10:], str(run.date or ""), run.verdict, grids.number(first.values[at] if first else None)]
         + ([f"{first.support[at] or 0:,}"] if first and one_class else [])
-        + [_remarks(run, history)]
+        + [_remarks(run, history, first.label if first else None, 20 if everything else 1)]
         for at, run in enumerate(history.runs)
     ]
     header = ["run", "date", "verdict", *(["recall", "rows"] if one_class else ["macro F1"]), ""]
@@ -38,6 +43,7 @@ def show_history(console: Console, history: History, *, everything: bool = False
     show_grid(
         console,
         Grid("Runs, oldest first", header, rows, (2, len(header) - 1), history.total_runs - len(rows), failing),
+        "older",
     )
     promotions = history.promotions if everything else history.promotions[-PROMOTIONS_SHOWN:]
     rows = [
@@ -52,6 +58,7 @@ def show_history(console: Console, history: History, *, everything: bool = False
     show_grid(
         console,
         Grid("Promotions", ["run", "when (UTC)", "who", "why"], rows, (2, 3), len(history.promotions) - len(rows)),
+        "older",
     )
     show_grid(console, grids.trends(history))
     if one_class and first:

@@ -14,6 +14,14 @@ _HINTS = {
         "# Uncomment to block models that are worse than the promoted run; see `tailcheck promote`.",
         "# [regression]",
     ],
+    "waiver": [
+        "# To accept one class's failures for a while:",
+        "# [[waiver]]",
+        '# check = "*"',
+        '# class = "…"',
+        '# reason = "…"',
+        "# expires = YYYY-MM-DD",
+    ],
 }
 
 
@@ -77,7 +85,8 @@ def render_config(result: Result, advice: Advice, chosen: dict[str, Any]) -> str
         }
         lines += [
             "",
-            "# Too weak or too small for rare_recall. A floor of 0 guards nothing: add test rows, then raise it.",
+            "# These classes would miss rare_recall too often, so each has a floor of its own.",
+            *["# A floor of 0 guards nothing: add test rows, then raise it."] * (0 in advice.weak.values()),
             "[gate.classes]",
             *_lines(own, today),
         ]
@@ -90,6 +99,7 @@ def render_config(result: Result, advice: Advice, chosen: dict[str, Any]) -> str
             *_lines(table, {"min_support": f"{plural(untested, 'rare class')} with no test rows will warn"}),
         ]
     lines += ["", *_HINTS["regression"]] * ("regression" not in tables)
+    lines += ["", *_HINTS["waiver"]]
     failed = sorted({check.id for check in result.with_status("fail")} | {"split.stratified"})
     lines += [
         "",

@@ -1,5 +1,7 @@
 """The report in a terminal. It ends on the verdict and its reasons, where the eye lands."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from rich.cells import cell_len
@@ -14,6 +16,7 @@ from tailcheck.schemas.wording import visible
 
 STYLES = {"passed": "bold green", "blocked": "bold red", "invalid": "bold yellow", "scored": "bold"}
 STYLES |= {"fail": "bold red", "warn": "yellow", "waived": "magenta"}
+SCREEN = 24
 _GAP = 2
 
 
@@ -31,17 +34,29 @@ def make_console(*, stderr: bool = False) -> Console:
 
 def say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
     """`indent` hangs the lines after the first."""
+    for line in _wrapped(console, text, style, indent):
+        console.print(line, soft_wrap=True)
+
+
+def _wrapped(console: Console, text: str, style: str = "", indent: int = 0) -> Iterator[Text]:
     lines = Text(visible(text), style).wrap(console, max(console.width - indent, 20))
     for at, line in enumerate(lines if text else ()):
         line.rstrip()
-        console.print(Text(" " * indent * bool(at)) + line, soft_wrap=True)
+        yield Text(" " * indent * bool(at)) + line
 
 
 def _line_width(widths: list[int]) -> int:
     return sum(width + _GAP for width in widths if width)
 
 
-def show_grid(console: Console, grid: Grid, more: str = "--all shows them") -> None:
+def _folded(cell: str, width: int) -> str:
+    """A name such as `card_not_working` breaks after an underscore, not within a word."""
+    if len(cell) <= width or " " in cell:
+        return cell
+    return "\n".join(re.findall(rf".{{1,{width}}}$|.{{1,{max(width - 1, 1)}}}[_/.-]|.{{1,{width}}}", cell))
+
+
+def show_grid(console: Console, grid: Grid, more: str = "more") -> None:
     if not grid.rows:
         return
     cells = [[visible(cell) for cell in row] for row in (grid.header, *grid.rows)]
@@ -60,7 +75,7 @@ def show_grid(console: Console, grid: Grid, more: str = "--all shows them") -> N
             Text(cells[0][at]), justify="left" if at in words else "right", width=widths[at], overflow="fold"
         )
     for at, row in enumerate(cells[1:]):
-        table.add_row(*(Text(row[column]) for column in used), style="red" if at in grid.failing else "")
+        table.add_row(*(Text(_folded(row[c], widths[c])) for c in used), style="red" if at in grid.failing else "")
     console.print()
     say(console, grid.title, "bold")
     for line in console.render_lines(
@@ -69,7 +84,7 @@ def show_grid(console: Console, grid: Grid, more: str = "--all shows them") -> N
         text = Text.assemble("  ", *((segment.text, segment.style or "") for segment in line))
         text.rstrip()
         console.print(text, soft_wrap=True)
-    say(console, f"  … and {grid.hidden:,} more; {more}" * bool(grid.hidden), "dim")
+    say(console, f"  … and {grid.hidden:,} {more}; --all shows them" * bool(grid.hidden), "dim")
 
 
 def show(console: Console, result: Result, *, everything: bool = False, gating: bool = True) -> None:
@@ -90,20 +105,32 @@ def show(console: Console, result: Result, *, everything: bool = False, gating: 
         for line in (grids.other_scores(result), *result.notes, grids.comparison_line(result)):
             say(console, line)
         console.print()
-    checks, rest = grids.findings(result, most(4))
-    # Reversed by gravity, so that failures sit next to the verdict and warnings scroll away first.
+    for findings in (None,) if everything else (4, 3, 2):
+        ending = list(_ending(console, result, findings, gating))
+        if len(ending) < SCREEN:
+            break
+    console.print(*ending, sep="\n", soft_wrap=True)
+
+
+def _ending(console: Console, result: Result, most: int | None, gating: bool) -> Iterator[Text]:
+    checks, rest = grids.findings(result, most)
+    # Failures sit next to the verdict, and warnings scroll away first.
     for check in sorted(checks, key=lambda check: ["warn", "waived", "fail"].index(check.status)):
-        _show_finding(console, check.status, f"{check.id}  {check.message} {check.remedy}")
-    say(console, f"{rest} --all shows them." * bool(rest), "dim")
+        yield from _finding(console, check.status, f"{check.id}  {check.message} {check.remedy}")
+    yield from _wrapped(console, f"{rest} --all shows them." * bool(rest), "dim")
     for line in grids.skipped(result) if gating else ():
-        _show_finding(console, "skip", line)
-    say(console, result.headline(), STYLES[result.outcome], 2)
-
-
-def _show_finding(console: Console, status: str, text: str) -> None:
-    tag = f"{status.upper()} "
-    for at, line in enumerate(Text(visible(text.strip())).wrap(console, max(console.width - len(tag), 20))):
-        line.rstrip()
-        console.print(
-            Text.assemble((" " * len(tag) if at else tag, STYLES.get(status, "dim")), line), soft_wrap=True
+        yield from _finding(console, "skip", line)
+    if result.verdict == "blocked":
+        yield from _wrapped(
+            console, "--errors FILE saves the rows at fault, and --html FILE the full report.", "dim"
         )
+    if result.report and not result.passed:
+        # Not wrapped, so that the path can be copied.
+        yield Text(visible(f"Report: {result.report}"), "dim")
+    yield from _wrapped(console, result.headline(), STYLES[result.outcome], 2)
+
+
+def _finding(console: Console, status: str, text: str) -> Iterator[Text]:
+    tag = f"{status.upper()} "
+    for at, line in enumerate(_wrapped(console, text.strip(), indent=len(tag))):
+        yield line if at else Text.assemble((tag, STYLES.get(status, "dim")), line)

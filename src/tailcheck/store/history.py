@@ -30,7 +30,7 @@ def read_history(store: Store, last: int | None = RUNS_SHOWN, label: str | None 
         broken |= {run: record for run, record in records if isinstance(record, DamagedError)}
     damaged += map(str, broken.values())
     summaries = dict(_summaries(store, {run: size for run, size in sizes.items() if run not in broken}, damaged))
-    promotions = store.promotions()
+    shown, promotions = _by_date(shown, summaries), store.promotions()
     return History(
         name=store.name,
         total_runs=len(sizes),
@@ -46,10 +46,17 @@ def recent_history(store: Store, result: Result) -> History:
     """The latest runs and this one, for a report. Its cost does not grow with the store."""
     sizes = dict(list(store.run_sizes().items())[1 - RUNS_SHOWN :])
     summaries = {**dict(_summaries(store, sizes, [])), result.run_id: summarise(result, 0)}
-    runs = [PastRun.model_validate(summary) for summary in summaries.values()]
-    trends = _trends(summaries, list(summaries), None)
+    shown = _by_date(list(summaries), summaries)
+    runs, trends = [PastRun.model_validate(summaries[run]) for run in shown], _trends(summaries, shown, None)
     return History(
         name=store.name, total_runs=len(runs), baseline=None, runs=runs, promotions=[], trends=trends, damaged=[]
+    )
+
+
+def _by_date(runs: list[str], summaries: dict[str, Summary]) -> list[str]:
+    """A rerun of a past date takes its place among the nights. A damaged run has only the day in its id."""
+    return sorted(
+        runs, key=lambda run: (summaries[run]["date"].replace("-", "") if run in summaries else run[:8], run)
     )
 
 
@@ -68,10 +75,9 @@ def _summaries(store: Store, sizes: dict[str, int], damaged: list[str]) -> Itera
 
 
 def _trends(summaries: dict[str, Summary], shown: list[str], label: str | None) -> list[Trend]:
-    # A rerun of a past date takes its place among the nights, not at the end.
-    scored = sorted(
-        (s for s in summaries.values() if s["macro_f1"] is not None), key=lambda s: (s["date"], s["run_id"])
-    )
+    scored = [
+        summaries[run] for run in _by_date(list(summaries), summaries) if summaries[run]["macro_f1"] is not None
+    ]
     if label is not None:
         if not any(label in summary["labels"] for summary in reversed(scored)):
             hint = nearest(label, scored[-1]["labels"]) if scored else ""

@@ -31,7 +31,7 @@ class Store:
         """The run's own record comes last: until it appears, the run is not in the store."""
         record = sealed(document)
         summary = json.dumps(summarise(result, len(record)), separators=(",", ":")).encode()
-        self._folder.write(f"reports/{result.run_id}.html", page.encode())
+        self._folder.write(report_of(result), page.encode())
         self._folder.write(f"summaries/{result.run_id}.json", sealed(summary))
         self._folder.write(f"runs/{result.run_id}.json", record)
 
@@ -98,6 +98,10 @@ class Store:
         witnessed = {f"{name}.json" for name in self._folder.sizes("witnesses")}
         names = witnessed | self._folder.sizes("promotions").keys()
         return sorted(name for name in names if re.fullmatch(r"\d{8}-[\w-]*\.json", name))
+
+
+def report_of(result: Result) -> str:
+    return f"reports/{result.run_id}.html"
 
 
 def _sha256(path: Path) -> str:

@@ -1,5 +1,7 @@
 """The rows behind a run's failures, as a CSV that is safe to open in a spreadsheet."""
 
+import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +23,9 @@ from tailcheck.tables.sides import for_pairing
 from tailcheck.tables.splits import part_of
 from tailcheck.tables.table import RAW
 from tailcheck.tables.vocabulary import UNLABELLED, Vocabulary
+
+# Marks the rows of classes that failed. They go first, so that an average's many rows do not bury them.
+_NAMED = "\0named"
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,13 @@ def write_mistakes(loaded: Loaded, config: Config, blames: Sequence[Blame], pair
     derived = "prediction" not in loaded.dataset
     chosen = engine.map(rows, partial(_mistakes, loaded.vocabulary, blames, derived))
     # The byte-order mark tells Excel that the file is UTF-8.
-    pl.DataFrame(schema=chosen.schema).write_csv(out, include_bom=True)
-    for batch in engine.batches(chosen):
-        batch.write_csv(out, include_header=False)
+    pl.DataFrame(schema=chosen.schema).drop(_NAMED).write_csv(out, include_bom=True)
+    with tempfile.TemporaryFile() as rest:
+        for batch in engine.batches(chosen):
+            for named, file in ((True, out), (False, rest)):
+                batch.filter(pl.col(_NAMED) == named).drop(_NAMED).write_csv(file, include_header=False)
+        rest.seek(0)
+        shutil.copyfileobj(rest, out)
 
 
 def _mistakes(vocabulary: Vocabulary, blames: Sequence[Blame], derived: bool, batch: pl.DataFrame) -> pl.DataFrame:
@@ -56,7 +65,7 @@ def _mistakes(vocabulary: Vocabulary, blames: Sequence[Blame], derived: bool, ba
     members = counter.members(batch)
     rows, classes, flags = counter.memberships(members)
     label, prediction, before = (flags & BIT[side] > 0 for side in ("label", "prediction", "baseline_prediction"))
-    wanted = np.zeros(batch.height, dtype=bool)
+    wanted, named = np.zeros((2, batch.height), dtype=bool)
     for blame in blames:
         wrong = (label & ~prediction & blame.misses) | (prediction & ~label & blame.false_alarms)
         if blame.only_new and "baseline_prediction" in members:
@@ -65,14 +74,17 @@ def _mistakes(vocabulary: Vocabulary, blames: Sequence[Blame], derived: bool, ba
                 wrong &= label
         if blame.classes is not None:
             wrong &= np.isin(classes, [vocabulary.index[name] for name in blame.classes])
-        wanted[rows[wrong & _in_slice(batch, blame.slice)[rows]]] = True
+        blamed = rows[wrong & _in_slice(batch, blame.slice)[rows]]
+        wanted[blamed] = True
+        named[blamed] |= blame.classes is not None
     wanted[members["label"][0][members["label"][1] == UNLABELLED]] = False
     added = [side for side in ("prediction",) * derived + ("baseline_prediction",) if side in batch.columns]
     columns = {name.removeprefix(RAW): pl.col(name) for name in batch.columns if name.startswith(RAW)}
     for side in added:
         name = side if side not in columns else f"{side} (tailcheck)"
         columns[name] = _as_text(pl.col(side), batch.schema[side], vocabulary.names[side])
-    return batch.filter(wanted).select(_inert(values).alias(_inert_name(name)) for name, values in columns.items())
+    cells = (_inert(values).alias(_inert_name(name)) for name, values in columns.items())
+    return batch.filter(wanted).select(cells).with_columns(pl.Series(_NAMED, named[wanted]))
 
 
 def _in_slice(batch: pl.DataFrame, name: str | None) -> Mask:
@@ -86,7 +98,11 @@ def _as_text(values: pl.Expr, dtype: pl.DataType, names: dict[str, str]) -> pl.E
     if isinstance(dtype, pl.Struct):
         members = (pl.when(values.struct[at]).then(pl.lit(part.name)) for at, part in enumerate(dtype.fields))
         return pl.concat_str(members, separator="|", ignore_nulls=True)
-    return values.list.join("|") if dtype == pl.List else spelled(values, dtype).replace(names)
+    return (
+        values.list.unique(maintain_order=True).list.join("|")
+        if dtype == pl.List
+        else spelled(values, dtype).replace(names)
+    )
 
 
 def _inert(text: pl.Expr) -> pl.Expr:
