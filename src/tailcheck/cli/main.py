@@ -50,7 +50,7 @@ def report(error: BaseException, *, verbose: bool) -> int:
 
 def run() -> NoReturn:
     # Imports make many objects and no garbage, and collecting among them is a tenth of a small run.
-    gc.set_threshold(100_000, 50, 100)
+    gc.set_threshold(500_000, 10, 10)
     # The little linear algebra here gains nothing from threads that take time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)

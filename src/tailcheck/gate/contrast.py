@@ -99,8 +99,7 @@ class Contrast:
     def _lost_ids(self) -> dict[int, list[str]]:
         label = pl.col("label")
         lost = self.counts.cells.filter((label == pl.col("baseline_prediction")) & (label != pl.col("prediction")))
-        ids = (
-            pl.concat(lost.select("label", id=end) for end in ("first_id", "last_id")).unique().sort("label", "id")
-        )
+        ends = pl.concat(lost.select("label", id=end) for end in ("first_id", "last_id"))
+        ids = ends.drop_nulls().unique().sort("label", "id")
         first = ids.filter(label.ne_missing(label.shift(3)))
         return dict(first.group_by("label").agg(pl.col("id").cast(pl.String)).rows())

@@ -54,18 +54,15 @@ def _key(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """An id as text. pandas writes 17 as "17.0" once a column has had a gap, and R writes 100000 as "1e+05"."""
     if dtype == pl.Binary:
         return values.bin.encode("hex")
-    text = _trimmed(values, dtype)
+    text, trimmed = spelled(values, dtype), _trimmed(values, dtype)
     if dtype.is_numeric():
         return text
-    # polars skips a branch on a run of rows that never takes it, so each pattern has a cheap test before it.
-    is_rounded = pl.when(text.str.len_bytes() < 10).then(text.str.contains(r"^\d(\.\d+)?e\+(0[5-9]|1[0-5])$"))
-    return (
-        pl.when(text.str.ends_with(".0"))
-        .then(text.str.replace(r"^(-?\d+)\.0$", "$1"))
-        .when(is_rounded)
-        .then(text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String))
-        .otherwise(text)
-    )
+    rounded = trimmed.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String)
+    is_rounded = trimmed.str.contains(r"^\d(\.\d+)?e\+(0[5-9]|1[0-5])$")
+    tidied = pl.when(is_rounded).then(rounded).otherwise(trimmed.str.replace(r"^(-?\d+)\.0$", "$1"))
+    # polars skips a branch on a run of rows that never takes it, so tidy ids pay only for this test.
+    may_be_untidy = (text < "!") | (text > "\x7f") | text.str.contains(r"(\s|\.0|e\+\d\d)$")
+    return pl.when(may_be_untidy).then(tidied).otherwise(text)
 
 
 def _whole_id(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -135,7 +135,7 @@ def _parcels(keep: Transform, partitions: int, piece: Piece) -> Any:
     import pandas
 
     kept = [keep(batch) for batch in piece()]
-    parts = partitioned(pl.concat(kept, rechunk=True), partitions) if kept else []
+    parts = list(partitioned(pl.concat(kept, rechunk=True), partitions)) if kept else []
     packed = [part.write_ipc_stream(None, compat_level=pl.CompatLevel.newest()).getvalue() for _, part in parts]
     numbers = pandas.Series([number for number, _ in parts], dtype="int64")
     return pandas.DataFrame({"partition": numbers, "rows": pandas.Series(packed, dtype=object)})

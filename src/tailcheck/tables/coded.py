@@ -55,7 +55,7 @@ class Coded:
 
     def example_ids(self) -> list[str]:
         """A few ids of these rows, which counts keep only for a join."""
-        ids = pl.concat([self.cells["first_id"], self.cells["last_id"]]).unique().sort()
+        ids = pl.concat([self.cells["first_id"], self.cells["last_id"]]).drop_nulls().unique().sort()
         return ids.head(3).cast(pl.String).to_list()
 
     @property

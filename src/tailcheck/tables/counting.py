@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tailcheck.tables.counts import Counts
+from tailcheck.tables.ids import BOTH
 from tailcheck.tables.roles import SLICE
 from tailcheck.tables.runs import run_lengths
 
@@ -23,18 +24,27 @@ def row_weights(names: list[str]) -> pl.Expr:
 
 
 def tallied(rows: pl.DataFrame, keys: list[str], *extra: pl.Expr) -> pl.DataFrame:
-    """`n` for each combination of the keys; with weights also `w` and `w2`; in a join also two example ids."""
+    """`n` for each combination of the keys, and with weights also `w` and `w2`."""
     # pl.len() is 32 bits wide, and sums of it would wrap silently.
     amounts = [pl.sum("n") if "n" in rows.columns else pl.len().cast(pl.Int64).alias("n"), *extra]
     frame = rows.lazy()
     if "weight" in rows.columns:
         frame = frame.with_columns(w=row_weights(rows.columns)).with_columns(w2=pl.col("w") * pl.col("weight"))
         amounts += [pl.sum("w"), pl.sum("w2")]
-    if "baseline_prediction" in keys:
-        amounts += [pl.min("id").alias("first_id"), pl.max("id").alias("last_id")]
     if len(amounts) == 1 and "n" not in rows.columns and (counts := run_lengths(rows.select(keys))) is not None:
         return counts
     return frame.group_by(keys).agg(amounts).collect(engine="streaming")
+
+
+def cells_of(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """The tallies. In a join, the cells of mistakes and of unmatched rows also keep two example ids."""
+    if "baseline_prediction" not in keys:
+        return tallied(rows, keys)
+    label, prediction = rows["label"], rows["prediction"]
+    dull = (rows["side"] == BOTH) & (label.dtype == prediction.dtype and label.eq_missing(prediction))
+    examples = pl.min("id").alias("first_id"), pl.max("id").alias("last_id")
+    parts = tallied(rows.filter(~dull), keys, *examples), tallied(rows.drop("id").filter(dull), keys)
+    return pl.concat(parts, how="diagonal")
 
 
 def extremes(batch: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -60,4 +70,4 @@ class SingleLabel:
 
     def __call__(self, batch: pl.DataFrame) -> Counts:
         keys = slice_columns(batch.columns) + [name for name in (*SIDES, "side") if name in batch.columns]
-        return Counts({"cells": tallied(batch, keys), **extremes(batch)})
+        return Counts({"cells": cells_of(batch, keys), **extremes(batch)})

@@ -7,7 +7,7 @@ import polars as pl
 
 from tailcheck.metrics.cells import NO_CLASS, Ints, Mask
 from tailcheck.tables.canonical import texts
-from tailcheck.tables.counting import SIDES, extremes, slice_columns, tallied
+from tailcheck.tables.counting import SIDES, cells_of, extremes, slice_columns, tallied
 from tailcheck.tables.counts import Counts
 from tailcheck.tables.vocabulary import PREDICTED, UNLABELLED, Vocabulary
 
@@ -53,7 +53,7 @@ class MultiLabel:
         keys = [name for name in groups.columns if name not in ("weight", "id")]
         sides = [pl.when(pl.col("flags") & BIT[s] > 0).then("class").otherwise(NO_CLASS).alias(s) for s in members]
         cells = groups[rows].with_columns(pl.Series("class", classes, pl.Int32), pl.Series("flags", flags))
-        frames = {"cells": tallied(cells.with_columns(sides), [*keys, *members]), **extremes(batch)}
+        frames = {"cells": cells_of(cells.with_columns(sides), [*keys, *members]), **extremes(batch)}
         facts = self._row_facts(batch, members, rows, classes, flags) if "prediction" in members else []
         row_keys = [key for key in keys if key != "bucket"] + [fact.name for fact in facts]
         frames["rows"] = tallied(groups.with_columns(facts), row_keys)

@@ -37,7 +37,7 @@ def _overlapped(function: Callable[..., T], arguments: Iterable[Sequence[Any]]) 
         running: deque[Future[T]] = deque()
         for values in arguments:
             running.append(pool.submit(function, *values))
-            if len(running) >= _AT_ONCE:
+            if len(running) > _AT_ONCE:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
 
@@ -49,6 +49,8 @@ class Engine:
 
     def __init__(self, size: int, cleanup: ExitStack) -> None:
         self.size, self.partitions, self.cleanup = size, partitions_for(size), cleanup
+        # Once glibc has seen a block this large freed, it reuses smaller ones and does not map each afresh.
+        bytes(31 << 20)
 
     def sharded(self, table: Table) -> Table:
         """The table in pieces of the size that suits this engine."""

@@ -2,9 +2,10 @@
 
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import IO
 
 import numpy as np
@@ -12,31 +13,29 @@ import polars as pl
 
 from tailcheck.tables.table import Narrowable, Piece
 
-ROWS_PER_PARTITION = 400_000
-MOST_PARTITIONS = 512
-BYTES_BEFORE_SPILLING = 24 << 20
+ROWS_PER_PARTITION = 700_000
+# A key holds a row's place in its low bits, and the start of its id's hash in the rest.
+_PLACE_BITS = 23
+MOST_PARTITIONS = 2 ** (32 - _PLACE_BITS)
+BYTES_BEFORE_SPILLING = 16 << 20
 
 
 def partitions_for(size: int) -> int:
     return min(MOST_PARTITIONS, size // ROWS_PER_PARTITION + 1)
 
 
-def partitioned(rows: pl.DataFrame, partitions: int) -> list[tuple[int, pl.DataFrame]]:
-    """The rows of each partition that has any. A radix sort and one gather beat polars' `partition_by`."""
-    if rows.dtypes == [pl.UInt64]:
-        # Bare hashes, as ids themselves are Int64 or text: one sort leaves each partition's together.
-        hashes = np.sort(rows["id"].to_numpy())
-        edges = np.arange(partitions, dtype=np.uint64) * np.uint64((2**64 - 1) // partitions)
-        ordered, sizes = pl.DataFrame({"id": hashes}), np.diff(np.searchsorted(hashes, edges), append=len(hashes))
-    else:
-        high_bits = rows["id"].hash(seed=1).to_numpy().view(np.uint32)[1::2]
-        numbers = (high_bits % np.uint32(partitions)).astype(np.uint8 if partitions <= 256 else np.uint16)
-        ordered, sizes = (
-            rows[pl.Series(np.argsort(numbers, kind="stable").astype(np.uint32))],
-            np.bincount(numbers),
-        )
-    starts = (np.cumsum(sizes) - sizes).tolist()
-    return [(number, ordered.slice(starts[number], size)) for number, size in enumerate(sizes.tolist()) if size]
+def partitioned(rows: pl.DataFrame, partitions: int) -> Iterator[tuple[int, pl.DataFrame]]:
+    """The rows of each partition that has any. One sort of 32-bit keys and a gather beat polars' `partition_by`."""
+    places = np.uint32(2**_PLACE_BITS - 1)
+    edges = (np.arange(partitions) * MOST_PARTITIONS // partitions << _PLACE_BITS).astype(np.uint32)
+    for some in rows.iter_slices(2**_PLACE_BITS):
+        keys = some["id"].hash(seed=1).to_numpy().view(np.uint32)[1::2] & ~places
+        keys |= np.arange(some.height, dtype=np.uint32)
+        keys.sort()
+        ordered, starts = some[pl.Series(keys & places)], np.searchsorted(keys, edges).tolist()
+        for number, (start, end) in enumerate(pairwise([*starts, some.height])):
+            if end > start:
+                yield number, ordered.slice(start, end - start)
 
 
 class Keyed:
@@ -86,7 +85,7 @@ class Keyed:
         decoded = (pl.col(name).cat.to(pl.Categorical()) for name in self._coded if name in names)
         return pl.concat(parts, rechunk=True).with_columns(decoded) if parts else self._empty
 
-    def _split(self, frames: list[pl.DataFrame]) -> list[tuple[int, pl.DataFrame]]:
+    def _split(self, frames: list[pl.DataFrame]) -> Iterable[tuple[int, pl.DataFrame]]:
         if not frames or len(self._kept) == 1:
             return [(0, frame) for frame in frames]
         return partitioned(pl.concat(frames, rechunk=True), len(self._kept))

@@ -21,6 +21,7 @@ Piece = Callable[[], Iterator[pl.DataFrame]]
 RAW = "raw:"
 WHERE = "where"
 VALUES_PER_BATCH = 2_000_000
+WIDE = 10
 
 
 class TextIdsError(Exception):
@@ -144,14 +145,15 @@ class Bound:
 
     @cached_property
     def _width(self) -> int:
-        return sum(
-            8 if any(t.is_nested() for t in self.types(role)) else len(at) for role, at in self.binding.items()
-        )
+        """Counted in plain values. A list or an id of text takes the room of several."""
+        wide = [role for role in self.binding if any(t.is_nested() for t in self.types(role))]
+        wide += [] if self.seems_to_have_whole_ids else ["id"]
+        return sum(WIDE if role in wide else len(at) for role, at in self.binding.items())
 
     @property
     def size(self) -> int:
         """An estimate of the rows, counting a wide row as several."""
-        return sum(shard.rows for shard in self.shards) * max(1, self._width // 4)
+        return sum(shard.rows for shard in self.shards) * max(1, self._width // 3)
 
     def table(self, *, text_ids: bool, located: bool = False, raw: bool = False) -> Table:
         """`located` adds where each row is, and `raw` all of its own columns as text."""
