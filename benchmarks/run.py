@@ -16,6 +16,12 @@ from pathlib import Path
 from track import HERE, WORK, Lap, free_port, peer, program, race, running, table, tailcheck
 
 JSON = ("--json", "-")
+KINDS = {
+    "sets": [],
+    "slices": ["columns.slices=region"],
+    "weights": ["columns.weight=weight"],
+    "probabilities": ["columns.probabilities=p_{class}"],
+}
 
 
 def row(work: str, ours: Lap, name: str, theirs: Lap, target: str = "", met: bool | None = None) -> None:
@@ -143,6 +149,7 @@ def shapes() -> None:
     for name in (
         "classes-3,labels-int.parquet",
         "classes-20000.parquet",
+        "ids-sparse.parquet",
         "ids-uuid.parquet",
         "ids-uuid.csv",
         "files-1000.parquet",
@@ -165,13 +172,7 @@ def shapes() -> None:
 
 
 def kinds() -> None:
-    settings = {
-        "sets": [],
-        "slices": ["columns.slices=region"],
-        "weights": ["columns.weight=weight"],
-        "probabilities": ["columns.probabilities=p_{class}"],
-    }
-    for kind, keys in settings.items():
+    for kind, keys in KINDS.items():
         for rows, words, times in (("1e6", "1M", 2), ("1e7", "10M", 5)):
             path = table(f"rows-{rows},kind-{kind}{',classes-10' * (kind == 'probabilities')}.parquet")
             command = tailcheck("score", path, *JSON, *(f"--set={key}" for key in keys))
@@ -182,6 +183,17 @@ def kinds() -> None:
                 peer("sklearn_kind", path),
                 times,
             )
+
+
+def growth() -> None:
+    for kind, keys in KINDS.items():
+        classes = ",classes-10" * (kind == "probabilities")
+        paths = [table(f"rows-{rows},ids-none,kind-{kind}{classes}.parquet") for rows in ("6e7", "2e7")]
+        large, small = (
+            race(tailcheck("score", path, *(f"--set={key}" for key in keys)), laps=1)[0] for path in paths
+        )
+        work = f"{kind.replace('sets', 'multi-label')}, 60M rows, no ids"
+        row(work, large, "20M rows", small, "memory within 15%", large.mebibytes <= 1.15 * small.mebibytes)
 
 
 def source(name: str, place: str, **settings: str) -> None:
@@ -269,7 +281,9 @@ def cluster() -> None:
         row(f"{words}, 50M rows, two one-core workers", laps[1], "one worker", laps[0])
 
 
-GROUPS = {group.__name__: group for group in (score, check, compare, shapes, kinds, sources, history, cluster)}
+GROUPS = {
+    group.__name__: group for group in (score, check, compare, shapes, kinds, growth, sources, history, cluster)
+}
 
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)

@@ -28,6 +28,9 @@ def uuids(numbers: np.ndarray) -> pl.Series:
     ).to_series()
 
 
+IDS = {"int": lambda ids: ids, "sparse": lambda ids: ids * 1_000_003, "uuid": uuids}
+
+
 def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
     """The `old` model has the same rows as the `new`, and `train` has others."""
     classes, model = int(spec["classes"]), spec["model"]
@@ -41,7 +44,7 @@ def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
         same.choice(classes, rows, p=shares),
         start + same.permutation(rows) + (10**10 if model == "train" else 7),
     )
-    columns = {"int": {"id": ids}, "none": {}}.get(spec["ids"]) if spec["ids"] != "uuid" else {"id": uuids(ids)}
+    columns = {} if spec["ids"] == "none" else {"id": IDS[spec["ids"]](ids)}
     if spec["kind"] == "probabilities":
         odds = np.exp(own.normal(0, 1.5, (rows, classes)) + 4 * np.eye(classes)[label])
         odds /= odds.sum(axis=1, keepdims=True)

@@ -13,24 +13,26 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-GATE = "tests/gate"
-TARGETS = {
-    **{
-        f"metrics/{name}.py": ["tests/metrics/test_uncertainty.py", f"{GATE}/test_regression.py"]
-        for name in ("cells", "exact", "changes", "jackknife", "intervals", "shares")
-    },
-    **{
-        f"metrics/{name}.py": ["tests/metrics/test_scores.py", f"{GATE}/test_floors.py"]
-        for name in ("scores", "ranking", "calibration")
-    },
-    **{f"schemas/{name}.py": [f"{GATE}/test_validation.py"] for name in ("rules", "split", "tables")},
-    **{f"src/tailcheck/gate/{name}.py": [f"{GATE}/test_floors.py"] for name in ("floors", "rare")},
-    **{
-        f"src/tailcheck/gate/{name}.py": [f"{GATE}/test_regression.py", f"{GATE}/test_broken_baselines.py"]
-        for name in ("regression", "pairing", "comparison")
-    },
-    "src/tailcheck/gate/policy.py": [f"{GATE}/test_floors.py", f"{GATE}/test_regression.py"],
-}
+SCORES, UNCERTAINTY = "tests/metrics/test_scores.py", "tests/metrics/test_uncertainty.py"
+BOUNDARIES, EVASIONS, FLOORS, REGRESSION, VALIDATION, BASELINES = (
+    f"tests/gate/test_{name}.py"
+    for name in ("boundaries", "evasions", "floors", "regression", "validation", "broken_baselines")
+)
+# A folder, its modules, and the tests that should notice a change in them, the likeliest first.
+GROUPS = [
+    ("metrics", "cells exact changes jackknife intervals shares", [UNCERTAINTY, BOUNDARIES, REGRESSION]),
+    ("metrics", "scores ranking calibration ordering", [BOUNDARIES, SCORES, FLOORS]),
+    ("schemas", "rules split tables", [BOUNDARIES, VALIDATION]),
+    ("src/tailcheck/gate", "split shapes", [BOUNDARIES, VALIDATION, EVASIONS, "tests/tables/test_other_tools.py"]),
+    ("src/tailcheck/gate", "floors rare", [BOUNDARIES, FLOORS, EVASIONS]),
+    (
+        "src/tailcheck/gate",
+        "regression pairing comparison contrast",
+        [BOUNDARIES, REGRESSION, BASELINES, EVASIONS],
+    ),
+    ("src/tailcheck/gate", "policy waivers", [FLOORS, REGRESSION, EVASIONS]),
+]
+TARGETS = {f"{folder}/{name}.py": tests for folder, names, tests in GROUPS for name in names.split()}
 PAIRS = [
     (ast.Lt, ast.GtE),
     (ast.Gt, ast.LtE),
