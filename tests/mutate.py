@@ -23,7 +23,11 @@ GROUPS = [
     ("metrics", "cells exact changes jackknife intervals shares", [UNCERTAINTY, BOUNDARIES, REGRESSION]),
     ("metrics", "scores ranking calibration ordering", [BOUNDARIES, SCORES, FLOORS]),
     ("schemas", "rules split tables", [BOUNDARIES, VALIDATION]),
-    ("src/tailcheck/gate", "split shapes", [BOUNDARIES, VALIDATION, EVASIONS, "tests/tables/test_other_tools.py"]),
+    (
+        "src/tailcheck/gate",
+        "split leakage shapes",
+        [BOUNDARIES, VALIDATION, EVASIONS, "tests/tables/test_other_tools.py"],
+    ),
     ("src/tailcheck/gate", "floors rare", [BOUNDARIES, FLOORS, EVASIONS]),
     (
         "src/tailcheck/gate",

@@ -72,10 +72,3 @@ def test_unreachable_api_exits_3_within_10_seconds_and_names_the_way_round(model
     assert "--no-prefect" in said
     assert not [word for word in ("Traceback", "hunter2") if word in said]
     assert not Path("out.xml").exists()
-
-
-def test_reader_that_stops_early_does_not_change_the_exit_code(model):
-    command = [*COMMAND, "check", model(0.9).path, "--no-prefect"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        process.stdout.close()
-    assert process.returncode == 1

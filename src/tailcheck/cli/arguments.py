@@ -1,6 +1,8 @@
 """The commands and their options."""
 
 import argparse
+from functools import partial
+from typing import Any
 
 from tailcheck.version import VERSION
 
@@ -54,25 +56,37 @@ def _add_report_options(parser: argparse.ArgumentParser) -> None:
         files.add_argument(f"--{kind}", metavar="FILE", help=what)
 
 
+def _add_history_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="CONFIG", nargs="?", help="the same as --config")
+    parser.add_argument("--class", dest="label", metavar="CLASS", help="follow one class's recall")
+    parser.add_argument(
+        "--last", metavar="N", type=_positive, default=20, help="runs to list (default: %(default)s)"
+    )
+    parser.add_argument("--all", action="store_true", help="list every run")
+    parser.add_argument(
+        "--json", metavar="FILE", nargs="?", const="-", help="write JSON to a path, or - for standard output"
+    )
+
+
+def _add_command(commands: Any, name: str, purpose: str, *, settings: bool = True) -> argparse.ArgumentParser:
+    description = f"{purpose[0].upper()}{purpose[1:]}."
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=purpose, description=description, allow_abbrev=False
+    )
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="show Prefect's logs, and the traceback of a crash"
+    )
+    if settings:
+        parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="set any config key")
+    return parser
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "tailcheck", description="The release gate for classifiers.", epilog=EXIT_CODES
     )
     parser.add_argument("--version", action="version", version=f"tailcheck {VERSION}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-
-    def command(name: str, purpose: str, *, settings: bool = True) -> argparse.ArgumentParser:
-        found = commands.add_parser(
-            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False
-        )
-        found.add_argument(
-            "-v", "--verbose", action="store_true", help="show Prefect's logs, and the traceback of a crash"
-        )
-        if settings:
-            found.add_argument(
-                "--set", metavar="KEY=VALUE", action="append", default=[], help="set any config key"
-            )
-        return found
+    command = partial(_add_command, parser.add_subparsers(dest="command", metavar="COMMAND", required=True))
 
     score = command("score", "score one table, with no config")
     init = command("init", "write a config with floors that today's model passes")
@@ -93,19 +107,9 @@ def make_parser() -> argparse.ArgumentParser:
     promote = command("promote", "make a saved run the baseline")
     promote.add_argument("run", metavar="RUN", nargs="?", help="a run's id, or its end (default: the latest)")
     promote.add_argument("--force", action="store_true", help="although it failed a rule; needs --reason")
-    for one in (check, promote):
-        one.add_argument("--reason", metavar="TEXT", help="why the run is promoted, for the record")
 
     history = command("history", "show past runs, promotions and trends")
-    history.add_argument("file", metavar="CONFIG", nargs="?", help="the same as --config")
-    history.add_argument("--class", dest="label", metavar="CLASS", help="follow one class's recall")
-    history.add_argument(
-        "--last", metavar="N", type=_positive, default=20, help="runs to list (default: %(default)s)"
-    )
-    history.add_argument("--all", action="store_true", help="list every run")
-    history.add_argument(
-        "--json", metavar="FILE", nargs="?", const="-", help="write JSON to a path, or - for standard output"
-    )
+    _add_history_options(history)
 
     serve = command("serve", "run checks on their schedules", settings=False)
     serve.add_argument(
@@ -114,6 +118,8 @@ def make_parser() -> argparse.ArgumentParser:
 
     for one in (check, serve):
         one.add_argument("configs", metavar="CONFIG", nargs="*", default=[_CONFIG], help=f"default: {_CONFIG}")
+    for one in (check, promote):
+        one.add_argument("--reason", metavar="TEXT", help="why the run is promoted, for the record")
     for one in (promote, history):
         one.add_argument("--config", metavar="FILE", default=_CONFIG, help="default: %(default)s")
     for one in (score, init, compare):

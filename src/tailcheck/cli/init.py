@@ -2,18 +2,20 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from tailcheck.cli.options import settings_from
 from tailcheck.cli.progress import showing_progress
-from tailcheck.configure import default_name
-from tailcheck.gate.advice import advise
+from tailcheck.configure import DEFAULT_FILE, default_name
+from tailcheck.gate.advice import Advice, advise
 from tailcheck.reports import terminal
 from tailcheck.reports.starter import render_config
 from tailcheck.request import Request
 from tailcheck.schemas.errors import config_error
-from tailcheck.schemas.wording import plural
+from tailcheck.schemas.result import Result
+from tailcheck.schemas.wording import listed, plural
 from tailcheck.steps import Run
 from tailcheck.store.folder import write_whole
 from tailcheck.tables.remote import is_url
@@ -47,31 +49,24 @@ def command(options: Namespace) -> int:
     chosen = run.plan.config.model_dump(mode="json", exclude_defaults=True)
     advice = advise(result)
     write_whole(path, render_config(result, advice, _relative(chosen, path.absolute().parent)).encode())
-    assert result.scores
-    terminal.say(
-        console,
-        f"Wrote {path}: macro F1 at least {advice.macro_f1:g} (now {result.scores.macro.f1:.3f}), and rare-class recall at least {advice.rare_recall:g}.",
-    )
-    if advice.weak:
-        terminal.say(
-            console,
-            f"[gate.classes] gives a lower floor to {plural(len(advice.weak), 'weak or small class')}.",
-        )
-    terminal.say(
-        console,
-        f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor."
-        + " More test rows for the weakest classes would lower that." * (advice.false_blocks > OFTEN),
-    )
-    for note in (note for note in result.notes if "labels.unlabelled" in note):
-        terminal.say(console, note, "yellow")
-    if failures := sorted({check.id for check in result.with_status("fail")}):
-        terminal.say(
-            console,
-            f"`tailcheck check` will fail {', '.join(failures)} until you fix the split or accept it: see [severity].",
-            "yellow",
-        )
-    terminal.say(console, f"Next: tailcheck check{f' {path}' * (options.config != 'tailcheck.toml')}")
+    for line in _summary(result, advice, path):
+        terminal.say(console, line)
+    terminal.say(console, f"Next: tailcheck check{f' {path}' * (options.config != DEFAULT_FILE)}")
     return 0
+
+
+def _summary(result: Result, advice: Advice, path: Path) -> Iterator[str]:
+    assert result.scores
+    macro = f"macro F1 at least {advice.macro_f1:g} (now {result.scores.macro.f1:.3f})"
+    yield f"Wrote {path}: {macro}, and rare-class recall at least {advice.rare_recall:g}."
+    if advice.weak:
+        yield f"[gate.classes] gives a lower floor to {plural(len(advice.weak), 'weak or small class')}."
+    yield f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor."
+    if advice.false_blocks > OFTEN:
+        yield "More test rows for the weakest classes would lower that."
+    yield from (note for note in result.notes if "labels.unlabelled" in note)
+    if failures := listed(sorted({check.id for check in result.with_status("fail")})):
+        yield f"`tailcheck check` will fail {failures} until you fix the split or accept it: see [severity]."
 
 
 def _relative(settings: dict[str, Any], folder: Path) -> dict[str, Any]:

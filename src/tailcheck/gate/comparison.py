@@ -25,52 +25,46 @@ def compare(
     faults = check_baseline(baseline, vocabulary, config)
     if any(check.status == "fail" for check in faults):
         return faults, None
-    match, rules = match_rows(test, baseline, vocabulary, config.regression), Rules(config.regression, vocabulary)
+    match, rules = match_rows(test, baseline, vocabulary, config.regression), Rules(config, vocabulary)
     checks = [passed("baseline.present", f"The baseline is {baseline.name}."), *faults, *match.checks]
     checks += check_classes(test, baseline.counts, vocabulary) + check_slices(test, baseline.counts)
     other, weighted = None if match.shared else baseline.counts, config.columns.weight is not None
     if other and weighted and not baseline.weighted:
         message = "The candidate has weights and the baseline has none, and their rows do not pair."
         return [*checks, failed("baseline.rows", message, "Give the baseline its weights.")], None
-    if other and not weighted:
-        other = other.unweighted()
+    other = other.unweighted() if other and not weighted else other
     before, after = (counts.support(len(vocabulary.classes)) for counts in (baseline.counts, test))
     comparable = (before > 0) & (after > 0) & ~vocabulary.excluded
     whole = Contrast(match.shared or test, other, vocabulary, comparable)
-    for at in np.flatnonzero(comparable[whole.codes] & (whole.rows[1].support > 0) & ~whole.scored).tolist():
-        message = f"{clipped(whole.names[at])}: all its rows weigh zero, so it cannot be compared."
-        checks.append(
-            failed("baseline.classes", message, "Give it weight, or exclude it.", class_=whole.names[at])
-        )
+    checks += _weightless_classes(whole, comparable)
     if not whole.scored.any():
         nothing = failed(
             "baseline.classes", "No class has rows to compare in both tables.", "Check labels.exclude."
         )
         return checks if any(check.status == "fail" for check in checks) else [*checks, nothing], None
-    shifted = whole.mix_has_shifted(config.split.tolerance)
+    average, comparison = _averages(whole, rules, baseline.name, match.method)
+    newcomers = _new_classes_never_found(test, (before == 0) & ~vocabulary.excluded, vocabulary)
+    checks += [average, *rules.recall(whole), *_collapses(whole, rules, newcomers), *rules.precision(whole)]
+    checks += rules.slices(list(_slices(match, test, other, vocabulary, comparable)))
+    return checks + _slices_not_compared(test, other), comparison
+
+
+def _weightless_classes(whole: Contrast, comparable: Mask) -> Iterator[Check]:
+    for at in np.flatnonzero(comparable[whole.codes] & (whole.rows[1].support > 0) & ~whole.scored).tolist():
+        message = f"{clipped(whole.names[at])}: all its rows weigh zero, so it cannot be compared."
+        yield failed("baseline.classes", message, "Give it weight, or exclude it.", class_=whole.names[at])
+
+
+def _averages(whole: Contrast, rules: Rules, baseline: str, method: str) -> tuple[Check, Comparison]:
+    shifted = whole.mix_has_shifted(rules.mix_tolerance)
     score = "recall" if shifted else "f1"
     drop = whole.models.drop(score, whole.scored)
-    average = rules.average(whole, score, drop)
-    average.message += " The class mix has changed, so macro recall stands in for macro F1." * shifted
-    collapses = [
-        *rules.collapse(whole),
-        *_new_classes_never_found(test, (before == 0) & ~vocabulary.excluded, vocabulary),
-    ]
-    at_risk = bool((whole.rows[0].hits[whole.scored] >= NOTICEABLE).any())
-    checks += [
-        average,
-        *rules.recall(whole),
-        *(collapses or [passed("regression.collapse", "No class was lost.", binding=at_risk)]),
-    ]
-    checks += [
-        *rules.precision(whole),
-        *rules.slices(list(_slices(match, test, other, vocabulary, comparable)), config.split.tolerance),
-    ]
-    checks += _slices_not_compared(test, other)
-    return checks, Comparison(
-        baseline=baseline.name,
-        paired=other is None,
-        method=match.method,
+    check = rules.average(whole, score, drop)
+    check.message += " The class mix has changed, so macro recall stands in for macro F1." * shifted
+    return check, Comparison(
+        baseline=baseline,
+        paired=whole.baseline is None,
+        method=method,
         rows=whole.counts.row_count,
         score="macro_recall" if shifted else "macro_f1",
         before=drop.before,
@@ -79,6 +73,13 @@ def compare(
         standard_error=drop.error,
         classes=sorted(whole.changes.values(), key=lambda change: change.recall_change),
     )
+
+
+def _collapses(whole: Contrast, rules: Rules, newcomers: Iterator[Check]) -> list[Check]:
+    at_risk = bool((whole.rows[0].hits[whole.scored] >= NOTICEABLE).any())
+    return [*rules.collapse(whole), *newcomers] or [
+        passed("regression.collapse", "No class was lost.", binding=at_risk)
+    ]
 
 
 def _new_classes_never_found(test: Coded, new: Mask, vocabulary: Vocabulary) -> Iterator[Check]:

@@ -7,10 +7,10 @@ import numpy as np
 from tailcheck.gate.contrast import Contrast
 from tailcheck.gate.outcomes import SLACK, failed, passed
 from tailcheck.metrics.cells import Floats, Mask
-from tailcheck.metrics.changes import Drop
+from tailcheck.metrics.changes import Drop, Paired, Unpaired
 from tailcheck.metrics.exact import Evidence, chance_of_hits, rejections
 from tailcheck.metrics.scores import class_scores
-from tailcheck.schemas.config import Regression
+from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check
 from tailcheck.schemas.wording import clipped, listed, plural, score_name, told_apart
 from tailcheck.tables.vocabulary import Vocabulary
@@ -31,9 +31,10 @@ def _among(evidence: Evidence, scored: Mask) -> Evidence:
 
 
 class Rules:
-    def __init__(self, settings: Regression, vocabulary: Vocabulary) -> None:
-        self.settings = settings
-        self._own = {vocabulary.name_of(name): drops for name, drops in settings.classes.items()}
+    def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
+        assert config.regression
+        self.settings, self.mix_tolerance = config.regression, config.split.tolerance
+        self._own = {vocabulary.name_of(name): drops for name, drops in self.settings.classes.items()}
 
     def average(self, contrast: Contrast, score: str, drop: Drop) -> Check:
         fall, tolerance = drop.before - drop.after, self.settings.macro_f1_drop
@@ -89,28 +90,17 @@ class Rules:
         before, after = contrast.scores("precision")
         checks = []
         for at in _worst_first(flagged, before - after):
-            alarms = [rows.predicted[at] - rows.hits[at] for rows in contrast.rows]
-            message = f"{clipped(contrast.names[at])}: precision fell from {before[at]:.3f} to {after[at]:.3f}, more than the {tolerance[at]:.3f} allowed (false alarms from {alarms[0]:,.0f} to {alarms[1]:,.0f})."
+            name, alarms = contrast.names[at], [f"{r.predicted[at] - r.hits[at]:,.0f}" for r in contrast.rows]
+            fell = _fell(before[at], after[at], tolerance[at])
+            message = f"{clipped(name)}: precision {fell} (false alarms from {alarms[0]} to {alarms[1]})."
             remedy = (
                 "See the new false alarms with --errors."
                 if stated[at]
                 else "To block on this, set regression.precision_drop."
             )
-            details = {
-                "class_": contrast.names[at],
-                "observed": before[at] - after[at],
-                "threshold": tolerance[at],
-            }
-            checks.append(
-                failed(
-                    "regression.precision",
-                    message,
-                    remedy,
-                    fatal=bool(stated[at]),
-                    binding=bool(stated.any()),
-                    **details,
-                )
-            )
+            details = {"class_": name, "observed": before[at] - after[at], "threshold": tolerance[at]}
+            details |= {"fatal": bool(stated[at]), "binding": bool(stated.any())}
+            checks.append(failed("regression.precision", message, remedy, **details))
         return checks or [
             passed(
                 "regression.precision",
@@ -119,46 +109,37 @@ class Rules:
             )
         ]
 
-    def slices(self, contrasts: list[Contrast], mix_tolerance: float) -> Iterator[Check]:
+    def slices(self, contrasts: list[Contrast]) -> Iterator[Check]:
         """One family of tests, so that many slices bring no more false blocks than one."""
         tolerances, wholes, family = [], [contrast.whole_rows() for contrast in contrasts], []
         for contrast, whole in zip(contrasts, wholes, strict=True):
             tolerances.append(self._beyond(contrast, "recall"))
             family.append(_among(contrast.models.recall_fell(tolerances[-1][0]), contrast.scored))
             family.append(whole.recall_fell(self.settings.macro_f1_drop))
-        rejected = rejections(family, SLICE_LEVEL)
+        rejected = [found | (not self.settings.statistical) for found in rejections(family, SLICE_LEVEL)]
         for at, (contrast, (tolerance, beyond)) in enumerate(zip(contrasts, tolerances, strict=True)):
-            fatal = beyond & (rejected[2 * at] | (not self.settings.statistical))
-            checks = [_recall_fell(contrast, c, tolerance[c], True) for c in np.flatnonzero(fatal).tolist()]
-            before, after = (
-                float(class_scores("recall", side.tally(side.w), 0.0)[0])
-                for side in (wholes[at].before, wholes[at].after)
+            fallen = np.flatnonzero(beyond & rejected[2 * at]).tolist()
+            checks = [_recall_fell(contrast, c, tolerance[c], True) for c in fallen]
+            checks += self._accuracy(contrast, wholes[at]) if rejected[2 * at + 1][0] else []
+            average = self.average(contrast, "f1", contrast.models.drop("f1", contrast.scored))
+            advisory = (check for check in (average, *self.collapse(contrast)) if check.status == "fail")
+            for check in [*checks, *(check.model_copy(update={"status": "warn"}) for check in advisory)]:
+                check.slice, check.message = contrast.name, f"{clipped(contrast.name or '')}: {check.message}"
+                yield check
+
+    def _accuracy(self, contrast: Contrast, whole: Paired | Unpaired) -> list[Check]:
+        sides, allowed = (whole.before, whole.after), self.settings.macro_f1_drop
+        before, after = (float(class_scores("recall", side.tally(side.w), 0.0)[0]) for side in sides)
+        if before - after <= allowed + SLACK:
+            return []
+        message = f"accuracy {_fell(before, after, allowed)} ({plural(contrast.counts.row_count, 'row')})."
+        shifted = contrast.mix_has_shifted(self.mix_tolerance)
+        remedy = "Its class mix has changed, which may be all." if shifted else "See the lost rows with --errors."
+        return [
+            failed(
+                "regression.recall", message, remedy, fatal=not shifted, observed=before - after, threshold=allowed
             )
-            allowed = self.settings.macro_f1_drop
-            if before - after > allowed + SLACK and (rejected[2 * at + 1][0] or not self.settings.statistical):
-                message = f"accuracy fell from {before:.3f} to {after:.3f}, more than the {allowed:.3f} allowed ({plural(contrast.counts.row_count, 'row')})."
-                shifted = contrast.mix_has_shifted(mix_tolerance)
-                checks.append(
-                    failed(
-                        "regression.recall",
-                        message,
-                        "Its class mix has changed, which may be all."
-                        if shifted
-                        else "See the lost rows with --errors.",
-                        fatal=not shifted,
-                        observed=before - after,
-                        threshold=allowed,
-                    )
-                )
-            advisory = [
-                self.average(contrast, "f1", contrast.models.drop("f1", contrast.scored)),
-                *self.collapse(contrast),
-            ]
-            checks += [check.model_copy(update={"status": "warn"}) for check in advisory if check.status == "fail"]
-            for check in checks:
-                yield check.model_copy(
-                    update={"slice": contrast.name, "message": f"{clipped(contrast.name or '')}: {check.message}"}
-                )
+        ]
 
     def _tolerances(self, contrast: Contrast, key: str) -> Floats:
         usual = getattr(self.settings, key)
@@ -180,22 +161,18 @@ def _worst_first(chosen: Mask, falls: Floats) -> list[int]:
     return list(found[np.argsort(-falls[found], kind="stable")].tolist())
 
 
+def _fell(before: float | None, after: float | None, tolerance: float) -> str:
+    return f"fell from {before:.3f} to {after:.3f}, more than the {tolerance:.3f} allowed"
+
+
 def _recall_fell(contrast: Contrast, at: int, tolerance: float, fatal: bool) -> Check:
-    change, (before, after) = contrast.changes[at], contrast.rows
-    counts = f"{before.hits[at]:,.0f} of {before.support[at]:,.0f} to {after.hits[at]:,.0f} of {plural(after.support[at], 'row')}"
+    change = contrast.changes[at]
+    counts = " to ".join(f"{rows.hits[at]:,.0f} of {rows.support[at]:,.0f}" for rows in contrast.rows) + " rows"
     counts += "" if change.lost is None else f"; {change.lost:,} lost, {change.gained:,} gained"
-    message = f"{clipped(change.label)}: recall fell from {change.recall_before:.3f} to {change.recall_after:.3f}, more than the {tolerance:.3f} allowed ({counts})."
+    message = f"{clipped(change.label)}: recall {_fell(change.recall_before, change.recall_after, tolerance)} ({counts})."
     went = listed([f"{clipped(name)} ({rows:,})" for name, rows in change.lost_to.items()])
-    remedy = f"The lost rows went to {went}. " * bool(
-        went
-    ) + f"Examples: {listed([clipped(e) for e in change.examples])}." * bool(change.examples)
+    remedy = f"The lost rows went to {went}. " if went else ""
+    remedy += f"Examples: {listed([clipped(id_) for id_ in change.examples])}." if change.examples else ""
     remedy = (remedy.strip() or "See its misses with --errors.") if fatal else _NOISE
-    return failed(
-        "regression.recall",
-        message,
-        remedy,
-        fatal=fatal,
-        class_=change.label,
-        observed=-change.recall_change,
-        threshold=tolerance,
-    )
+    details = {"class_": change.label, "observed": -change.recall_change, "threshold": tolerance}
+    return failed("regression.recall", message, remedy, fatal=fatal, **details)

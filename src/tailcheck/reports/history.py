@@ -9,6 +9,8 @@ from tailcheck.schemas.records import History, PastRun
 from tailcheck.schemas.wording import listed, plural
 
 PROMOTIONS_SHOWN = 5
+# The end of an id is enough for `promote`, and leaves room for the remarks.
+ID_SHOWN = 10
 
 
 def _remarks(run: PastRun, history: History, label: str | None, most: int) -> str:
@@ -26,48 +28,41 @@ def _most_telling(failures: list[str], label: str | None) -> list[str]:
     return own or list(dict.fromkeys(subject or check for check, subject in sorted(pairs, key=lambda p: not p[1])))
 
 
+def _runs(history: History, everything: bool) -> Grid:
+    trend = history.trends[0] if history.trends else None
+    label, rows = trend.label if trend else None, []
+    for at, run in enumerate(history.runs):
+        scores = [grids.number(trend.values[at] if trend else None)]
+        scores += [f"{trend.support[at] or 0:,}"] if trend and label is not None else []
+        remarks = _remarks(run, history, label, 20 if everything else 1)
+        rows.append([run.run_id[-ID_SHOWN:], str(run.date or ""), run.verdict, *scores, remarks])
+    header = ["run", "date", "verdict", *(["macro F1"] if label is None else ["recall", "rows"]), ""]
+    failing = {at for at, run in enumerate(history.runs) if run.verdict != "passed"}
+    return Grid("Runs, oldest first", header, rows, (2, len(header) - 1), history.total_runs - len(rows), failing)
+
+
+def _promotions(history: History, everything: bool) -> Grid:
+    rows = []
+    for one in history.promotions if everything else history.promotions[-PROMOTIONS_SHOWN:]:
+        why = "; ".join(filter(None, ["forced" * one.forced, "rollback" * one.rollback, one.reason]))
+        rows.append([one.run_id[-ID_SHOWN:], f"{one.created:%Y-%m-%d %H:%M}", one.who, why])
+    return Grid(
+        "Promotions", ["run", "when (UTC)", "who", "why"], rows, (2, 3), len(history.promotions) - len(rows)
+    )
+
+
 def show_history(console: Console, history: History, *, everything: bool = False) -> None:
     baseline = f"the baseline is {history.baseline}" if history.baseline else "no baseline"
     say(console, f"{history.name}: {plural(history.total_runs, 'run')}; {baseline}", "bold")
-    first = history.trends[0] if history.trends else None
-    one_class = first is not None and first.label is not None
-    rows = [
-        # The end of an id is enough for `promote`, and leaves room for the remarks.
-        [run.run_id[-10:], str(run.date or ""), run.verdict, grids.number(first.values[at] if first else None)]
-        + ([f"{first.support[at] or 0:,}"] if first and one_class else [])
-        + [_remarks(run, history, first.label if first else None, 20 if everything else 1)]
-        for at, run in enumerate(history.runs)
-    ]
-    header = ["run", "date", "verdict", *(["recall", "rows"] if one_class else ["macro F1"]), ""]
-    failing = {at for at, run in enumerate(history.runs) if run.verdict != "passed"}
-    show_grid(
-        console,
-        Grid("Runs, oldest first", header, rows, (2, len(header) - 1), history.total_runs - len(rows), failing),
-        "older",
-    )
-    promotions = history.promotions if everything else history.promotions[-PROMOTIONS_SHOWN:]
-    rows = [
-        [
-            p.run_id[-10:],
-            f"{p.created:%Y-%m-%d %H:%M}",
-            p.who,
-            "; ".join(filter(None, ["forced" * p.forced, "rollback" * p.rollback, p.reason])),
-        ]
-        for p in promotions
-    ]
-    show_grid(
-        console,
-        Grid("Promotions", ["run", "when (UTC)", "who", "why"], rows, (2, 3), len(history.promotions) - len(rows)),
-        "older",
-    )
-    show_grid(console, grids.trends(history))
-    if one_class and first:
+    for grid in (_runs(history, everything), _promotions(history, everything), grids.trends(history)):
+        show_grid(console, grid, "older")
+    if history.trends and (trend := history.trends[0]).label is not None:
         slip = (
-            f"started to slip on {first.slip.date}, in run {first.slip.run_id}"
-            if first.slip
+            f"started to slip on {trend.slip.date}, in run {trend.slip.run_id}"
+            if trend.slip
             else "shows no lasting fall"
         )
         console.print()
-        say(console, f"{grids.trend_name(first)} {slip}.")
+        say(console, f"{grids.trend_name(trend)} {slip}.")
     for problem in history.damaged:
         say(console, f"DAMAGED {problem}", "bold red", 8)

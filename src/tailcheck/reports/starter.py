@@ -8,21 +8,16 @@ from tailcheck.gate.advice import Advice
 from tailcheck.schemas.result import Result
 from tailcheck.schemas.wording import masked, plural
 
-_HINTS = {
-    "data": ['# max_age = "36h"  # a stale file fails'],
-    "regression": [
-        "# Uncomment to block models that are worse than the promoted run; see `tailcheck promote`.",
-        "# [regression]",
-    ],
-    "waiver": [
-        "# To accept one class's failures for a while:",
-        "# [[waiver]]",
-        '# check = "*"',
-        '# class = "…"',
-        '# reason = "…"',
-        "# expires = YYYY-MM-DD",
-    ],
-}
+_REGRESSION = """
+# A [regression] table blocks models that are worse than the promoted run; see `tailcheck promote`.
+# [regression]"""
+_WAIVER = """
+# To accept one class's failures for a while:
+# [[waiver]]
+# check = "*"
+# class = "…"
+# reason = "…"
+# expires = YYYY-MM-DD"""
 
 
 def _toml(value: Any) -> str:
@@ -48,62 +43,43 @@ def _lines(table: dict[str, Any], comments: dict[str, str]) -> list[str]:
 
 def render_config(result: Result, advice: Advice, chosen: dict[str, Any]) -> str:
     """`chosen` holds the keys that the user has set, which win over the advice."""
-    assert result.scores
-    classes = {entry.label: entry for entry in result.classes}
     tables = {name: dict(table) for name, table in chosen.items() if isinstance(table, dict)}
-    lines = [
-        "# Paths are relative to this file.",
-        *_lines({"name": result.name} | {k: v for k, v in chosen.items() if k not in tables}, {}),
-    ]
-    data = tables.pop("data")
-    lines += [
-        "",
-        "[data]",
-        *_lines(
-            {**data, "min_rows": data.get("min_rows", advice.min_rows)},
-            {"min_rows": f"a cut-off export fails; today {result.rows:,}"},
-        ),
-    ]
-    lines += ['# train = "train.csv"  # tells which classes are rare, and checks the split'] * (
-        "train" not in data
-    ) + _HINTS["data"]
-    gate: dict[str, Any] = {"macro_f1": advice.macro_f1, "rare_recall": advice.rare_recall} | tables.pop(
-        "gate", {}
+    top = {"name": result.name} | {key: value for key, value in chosen.items() if key not in tables}
+    lines = ["# Paths are relative to this file.", *_lines(top, {})]
+    lines += _data(result, advice, tables.pop("data")) + _gate(result, advice, tables.pop("gate", {}))
+    if untested := sum(entry.rare and not entry.support for entry in result.classes):
+        tables["rare"] = {"min_support": 1} | tables.get("rare", {})
+    comments = {"min_support": f"{plural(untested, 'rare class')} with no test rows will warn"}
+    for name, table in tables.items():
+        lines += ["", f"[{name}]", *_lines(table, comments)]
+    lines += [_WAIVER] if "regression" in tables else [_REGRESSION, _WAIVER]
+    lines += ["", "# If the split is uneven by design, as a balanced test set is:"]
+    lines += [] if "severity" in tables else ["# [severity]"]
+    failed = sorted({check.id for check in result.with_status("fail")} | {"split.stratified"})
+    return "\n".join([*lines, *(f'# "{check}" = "warn"' for check in failed)]) + "\n"
+
+
+def _data(result: Result, advice: Advice, data: dict[str, Any]) -> list[str]:
+    keys = data | {"min_rows": data.get("min_rows", advice.min_rows)}
+    lines = ["", "[data]", *_lines(keys, {"min_rows": f"a cut-off export fails; today {result.rows:,}"})]
+    lines += (
+        [] if "train" in data else ['# train = "train.csv"  # tells which classes are rare, and checks the split']
     )
+    return [*lines, '# max_age = "36h"  # a stale file fails']
+
+
+def _gate(result: Result, advice: Advice, chosen: dict[str, Any]) -> list[str]:
+    assert result.scores
+    gate: dict[str, Any] = {"macro_f1": advice.macro_f1, "rare_recall": advice.rare_recall} | chosen
     own = {name: {"recall": floor} for name, floor in advice.weak.items()} | gate.pop("classes", {})
     rare = sum(entry.rare for entry in result.classes)
     covers = f"each of {plural(rare, 'rare class')}" if rare else "every class, since none is rare"
-    lines += [
-        "",
-        f"# About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss one of these floors.",
-        "[gate]",
-    ]
+    samples = f"{advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')}"
+    lines = ["", f"# About {samples} would miss one of these floors.", "[gate]"]
     lines += _lines(gate, {"macro_f1": f"today {result.scores.macro.f1:.3f}", "rare_recall": covers})
-    if own:
-        today = {
-            name: f"today {classes[name].hits:,} of {classes[name].support:,}" for name in own if name in classes
-        }
-        lines += [
-            "",
-            "# These classes would miss rare_recall too often, so each has a floor of its own.",
-            *["# A floor of 0 guards nothing: add test rows, then raise it."] * (0 in advice.weak.values()),
-            "[gate.classes]",
-            *_lines(own, today),
-        ]
-    if untested := sum(entry.rare and not entry.support for entry in result.classes):
-        tables["rare"] = {"min_support": 1} | tables.get("rare", {})
-    for name, table in tables.items():
-        lines += [
-            "",
-            f"[{name}]",
-            *_lines(table, {"min_support": f"{plural(untested, 'rare class')} with no test rows will warn"}),
-        ]
-    lines += ["", *_HINTS["regression"]] * ("regression" not in tables)
-    lines += ["", *_HINTS["waiver"]]
-    failed = sorted({check.id for check in result.with_status("fail")} | {"split.stratified"})
-    lines += [
-        "",
-        "# If the split is uneven by design, as a balanced test set is:",
-        *["# [severity]"] * ("severity" not in tables),
-    ]
-    return "\n".join([*lines, *(f'# "{check}" = "warn"' for check in failed)]) + "\n"
+    if not own:
+        return lines
+    lines += ["", "# These classes would miss rare_recall too often, so each has a floor of its own."]
+    lines += ["# A floor of 0 guards nothing: add test rows, then raise it."] if 0 in advice.weak.values() else []
+    today = {entry.label: f"today {entry.hits:,} of {entry.support:,}" for entry in result.classes}
+    return [*lines, "[gate.classes]", *_lines(own, today)]
