@@ -103,7 +103,7 @@ class _FlowRun(Run):
             "run_id": result.run_id,
             "date": str(result.date),
             "headline": result.headline(),
-            "tags": without_secrets(result.tags),
+            "tags": result.tags,
         }
         emit_event(
             f"tailcheck.{result.verdict}",

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
 _URL_PASSWORD = re.compile(r"(://[^:/@\s]*:)(?!\$\{\w+\}@)\S*@")
 _URL_SECRET = re.compile(
-    r"(?i)([?&;][\w-]*(?:password|pwd|secret|token|sig|signature|credential|key)=)(?!\$\{)[^&;\s]+"
+    r"(?i)((?:[?&;][\w-]*(?:password|pwd|secret|token|sig|signature|credential|key)|\bpassword ?)= ?)(?!\$\{)(?:'[^']*'|[^&;\s]+)"
 )
+_URL_TOKEN = re.compile(r"(https?://)(?!\$\{\w+\}@)[^:/@\s]+@")
 _SPACED_PASSWORD = re.compile(r"^([\w+]+://[^:/@\s]*:)(?!\$\{\w+\}@).*@")
 SCORE_NAMES = {"f1": "F1", "roc_auc": "ROC AUC", "ece": "calibration error", "brier": "Brier score"}
 
@@ -22,7 +23,7 @@ def visible(text: str) -> str:
 
 def masked(text: str) -> str:
     """Hide the secrets of any URL in the text."""
-    text = _SPACED_PASSWORD.sub(r"\1***@", text)
+    text = _URL_TOKEN.sub(r"\1***@", _SPACED_PASSWORD.sub(r"\1***@", text))
     return _URL_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
 
 

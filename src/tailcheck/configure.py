@@ -160,12 +160,7 @@ def _read_classes(path: Path) -> list[Any]:
     text = _read_text(path, 'labels.classes is a list, as in ["cat", "dog"], or a file with one class a line.')
     if path.suffix == ".json":
         return _classes_in_json(path, text)
-    lines = [line for line in re.split("\r\n?|\n", text) if line.strip()]
-    if lines and re.fullmatch(r"(?i)label(_?name)?s?|class(es|_?names?)?|names?", lines[0].strip()):
-        # Taken for a class, it would shift the name of every class number by one.
-        message = f"{path} starts with {quoted(lines[0])}, which looks like a header."
-        raise config_error(message, "Delete that line or, if it is a class, list the classes in the config.")
-    return lines
+    return [line for line in re.split("\r\n?|\n", text) if line.strip()]
 
 
 def _classes_in_json(path: Path, text: str) -> list[Any]:

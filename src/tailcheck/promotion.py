@@ -3,6 +3,8 @@
 import datetime
 import getpass
 import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from tailcheck.configure import as_recorded
@@ -52,24 +54,43 @@ def promoted_baseline(store: Store, workspace: Workspace) -> Snapshot | InputErr
         )
 
 
-def decide_promotion(result: Result, loaded: Loaded | None) -> bool:
-    """Whether `check --promote` takes this run. The result is told either way."""
-    is_first = loaded is not None and isinstance(loaded.baseline_problem, NothingPromotedError)
-    failures = result.with_status("fail")
+def prepare_promotion(
+    store: Store, result: Result, loaded: Loaded, workspace: Workspace, promoted_before: str | None
+) -> dict[str, Any] | None:
+    """What `check --promote` will record, if it takes this run. The result is told either way."""
+    is_first, failures = isinstance(loaded.baseline_problem, NothingPromotedError), result.with_status("fail")
     if not all(is_first and check.id == "baseline.present" for check in failures):
         result.notes = [*result.notes, "This run was not promoted."]
-        return False
+        return None
     if waived_regressions(result):
-        message = "This run was not promoted: its waived regressions would become the norm, and never fail again."
-        result.checks.append(
-            warned("promotion.allowed", message, "To accept them for good, run `tailcheck promote`.")
+        _hold_back(
+            result,
+            "its waived regressions would become the norm",
+            "To accept them for good, run `tailcheck promote`.",
         )
-        return False
+        return None
+    rows = write_snapshot(loaded, workspace)
+    if "regression" in result.config and store.last_promotion() != promoted_before and not _ties(store, result):
+        _hold_back(result, "another run became the baseline meanwhile", "Check again, against that one.")
+        return None
+    fields = _with_snapshot(store, result, rows)
     for check in failures:
         check.message = "There was no baseline to compare with, so this first run cannot pass."
         check.remedy = "It is the baseline from now on, and the next run will be judged against it."
     result.notes = [*result.notes, "This run is now the baseline."]
-    return True
+    return fields
+
+
+def _ties(store: Store, result: Result) -> bool:
+    """Whether the baseline has this run's very counts, as when one commit is checked twice."""
+    [latest] = store.promotions(last=1)
+    with suppress(DamagedError):
+        return isinstance(latest, Promotion) and store.run(latest.run_id).confusion == result.confusion
+    return False
+
+
+def _hold_back(result: Result, cause: str, remedy: str) -> None:
+    result.checks.append(warned("promotion.allowed", f"This run was not promoted: {cause}.", remedy))
 
 
 def waived_regressions(result: Result) -> list[str]:
@@ -77,11 +98,9 @@ def waived_regressions(result: Result) -> list[str]:
     return list(dict.fromkeys(check.subject or check.id for check in waived))
 
 
-def promote_loaded(
-    store: Store, result: Result, loaded: Loaded, workspace: Workspace, **details: Any
-) -> Promotion:
-    snapshot = store.add_snapshot(result.run_id, write_snapshot(loaded, workspace))
-    return _record(store, run_id=result.run_id, label_map=result.config["labels"]["map"], **snapshot, **details)
+def _with_snapshot(store: Store, result: Result, rows: Path) -> dict[str, Any]:
+    snapshot = store.add_snapshot(result.run_id, rows)
+    return {"run_id": result.run_id, "label_map": result.config["labels"]["map"], **snapshot}
 
 
 def promote_run(
@@ -99,11 +118,12 @@ def promote_run(
             except DamagedError:
                 continue
             kept = promotion.model_dump(include={"run_id", "snapshot", "snapshot_sha256", "label_map", "forced"})
-            return _record(store, **kept, reason=reason, rollback=True)
+            return record_promotion(store, **kept, reason=reason, rollback=True)
         result = store.run(run_id)
         forced = _needs_force(result, allowed=force or bool(earlier))
         loaded = _read_again(result, config, predictions, workspace)
-        return promote_loaded(store, result, loaded, workspace, reason=reason, forced=forced)
+        fields = _with_snapshot(store, result, write_snapshot(loaded, workspace))
+        return record_promotion(store, **fields, reason=reason, forced=forced)
 
 
 def _refusal(message: str, remedy: str) -> InputError:
@@ -142,18 +162,15 @@ def _read_again(result: Result, current: Config, predictions: Place | None, work
         )
     except InputError as error:
         raise _refusal(f"{changed}: {error.message}", "Check again, and promote that run.") from None
-    digests = [
-        [inputs[role].digest for role in ("predictions", "truth") if role in inputs]
-        for inputs in (loaded.inputs, result.inputs)
-    ]
-    if digests[0] != digests[1] or confusion_of(loaded) != result.confusion:
-        raise _refusal(
-            f"{changed}: {loaded.table.name} is not what was judged.", "Check again, and promote that run."
-        )
+    now = {role: source for role, source in loaded.inputs.items() if role in ("predictions", "truth")}
+    altered = [source.location for role, source in now.items() if source.digest != result.inputs[role].digest]
+    if altered or confusion_of(loaded) != result.confusion:
+        message = f"{changed}: {listed(altered) or loaded.table.name} is not what was judged."
+        raise _refusal(message, "Check again, and promote that run.")
     return loaded
 
 
-def _record(store: Store, **fields: Any) -> Promotion:
+def record_promotion(store: Store, **fields: Any) -> Promotion:
     promotion = Promotion(created=datetime.datetime.now(datetime.UTC), who=_who(), **fields)
     store.add_promotion(promotion)
     return promotion

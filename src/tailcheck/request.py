@@ -3,6 +3,7 @@
 import datetime
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -107,9 +108,8 @@ def _date(request: Request, config: Config) -> datetime.date:
     if not request.date:
         today = request.started.astimezone(ZoneInfo(config.schedule.timezone)).date()
         return today - duration(config.data.lag or "0d")
-    try:
-        return datetime.datetime.fromisoformat(str(request.date)).date()
-    except ValueError:
-        raise config_error(
-            f"The date {quoted(str(request.date))} is not a date.", "Write it as 2027-01-31."
-        ) from None
+    with suppress(ValueError):
+        # Windows and lags need room on both sides.
+        if 1000 < (date := datetime.datetime.fromisoformat(str(request.date)).date()).year < 9000:
+            return date
+    raise config_error(f"The date {quoted(str(request.date))} is not a date in use.", "Write it as 2027-01-31.")

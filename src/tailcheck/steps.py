@@ -12,7 +12,7 @@ from tailcheck.gate.outcomes import failed, from_error
 from tailcheck.gate.policy import verdict_of
 from tailcheck.gate.validation import validate
 from tailcheck.outputs import Destinations, Renderings
-from tailcheck.promotion import decide_promotion, promote_loaded, promoted_baseline
+from tailcheck.promotion import prepare_promotion, promoted_baseline, record_promotion
 from tailcheck.request import Plan, Request, make_plan
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.records import History
@@ -39,6 +39,8 @@ class Run:
         self.destinations = Destinations(request.outputs)
         self.history: History | None = None
         self.plan: Plan | None = None
+        self.store: Store | None = None
+        self.promoted_before: str | None = None
         self.problem: InputError | None = None
         try:
             self.plan = make_plan(request)
@@ -65,6 +67,10 @@ class Run:
             self.destinations.protect(request.config, plan, self.name)
             if plan is None:
                 return None
+            if request.save:
+                # Asked now, so that a store which is not there makes an invalid run that still has its reports.
+                store = Store(plan.config)
+                self.promoted_before, self.store = store.last_promotion(), store
             baseline: Baseline | InputError | None = plan.baseline
             if plan.config.regression and baseline is None:
                 baseline = promoted_baseline(Store(plan.config), self.workspace)
@@ -110,13 +116,14 @@ class Run:
             created=self.created,
             date=self.date,
             verdict=verdict_of(fields["checks"]),
-            tags={str(key): str(value) for key, value in self.request.tags.items()},
+            tags={str(key): masked(str(value)) for key, value in self.request.tags.items()},
             **fields,
         )
 
     def publish(self, result: Result, loaded: Loaded | None) -> None:
-        store = Store(self.plan.config) if self.plan and self.request.save else None
-        promoted = self.request.promote and decide_promotion(result, loaded)
+        store, promotion = self.store, None
+        if store and loaded and self.request.promote:
+            promotion = prepare_promotion(store, result, loaded, self.workspace, self.promoted_before)
         if store:
             result.report, self.history = store.describe(report_of(result)), recent_history(store, result)
         renderings = Renderings([result], self.history)
@@ -126,8 +133,8 @@ class Run:
         if self.destinations.wants("errors"):
             self._write_errors(result, loaded)
         # Last, so that a run which could not finish never becomes the baseline.
-        if store and loaded and promoted:
-            promote_loaded(store, result, loaded, self.workspace, reason=self.request.reason or "check --promote")
+        if store and promotion:
+            record_promotion(store, **promotion, reason=self.request.reason or "check --promote")
 
     def _write_errors(self, result: Result, loaded: Loaded | None) -> None:
         rows, paired = self.workspace.new_file(), bool(result.comparison and result.comparison.paired)

@@ -14,11 +14,10 @@ GOOD = "a>a*450 a>b*50 b>b*270 b>a*30 c>c*160 c>a*40"
 BAD = "a>a*450 a>b*50 b>b*270 b>a*30 c>c*20 c>a*180"
 
 
-def test_new_rows_do_not_excuse_labels_overwritten_by_the_predictions():
+def test_labels_that_differ_are_pointed_out_although_the_test_set_has_grown():
     overwritten = table(BAD).with_columns(label="prediction")
-    grown = pl.concat([overwritten, table("a>a*60 b>b*40 c>c*20", ids="new")])
-    assert "baseline.rows" in found(gate(grown, GOOD))
-    assert gate(pl.concat([table(GOOD), table("a>a*60 b>b*40 c>c*20", ids="new")]), GOOD).passed
+    result = gate(pl.concat([overwritten, table("a>a*60 b>b*40 c>c*20", ids="new")]), GOOD)
+    assert any("labels differ on 260 of 1,000" in check.message for check in result.with_status("warn"))
 
 
 def test_counted_baseline_under_another_heading_is_not_read_as_one_row_a_cell():
@@ -52,7 +51,7 @@ def test_the_same_query_is_no_baseline():
     assert found(gate(None, data={"predictions": first}, regression={"baseline": second})) == {"rules.active"}
 
 
-@pytest.mark.parametrize("ids", [["100000.0", "100001.0"], ["1e+05", "100001"], ["100000", " 100001 "]])
+@pytest.mark.parametrize("ids", [["100000.0", "100001.0"], ["1e+05", "100001.00"], ["100000", " 100001 "]])
 @pytest.mark.parametrize("keys", [None, ["id"]])
 def test_ids_leak_however_a_tool_has_written_the_numbers(ids, keys):
     write("p.csv", "id,label,prediction\n100000,a,a\n100001,b,b\n")
@@ -84,7 +83,7 @@ SPLIT = table("a>a>train b>b>train a>a>test b>b>test", columns=("label", "predic
         (GOOD, {"split": {"test": "holdout"}}, "table.columns"),
         (GOOD, {"split": {"train": "fit"}}, "table.columns"),
         (SPLIT, {"split": {"train": "training"}}, "table.rows"),
-        (SPLIT, {"split": {"shares": {"a": 0.5, "b": 0.5}}}, "config.valid"),
+        (SPLIT, {"split": {"shares": {"a": 0.1}}}, "config.valid"),
     ],
 )
 def test_setting_that_would_have_no_effect_is_refused(rows, settings, check):
@@ -107,6 +106,17 @@ def test_undefined_floor_fails_in_a_slice_that_is_large_enough():
     columns = {"slices": "language", "weight": "w"}
     result = gate(rows, columns=columns, gate={"slices": {"language": {"accuracy": 0.5}}})
     assert found(result) == {"gate.accuracy@language=de"}
+
+
+def test_slice_of_excluded_classes_alone_escapes_floors_on_averages():
+    rows = table("a>a>word*40 b>b>word*40 O>O>mark*40", columns=("label", "prediction", "kind"))
+    floors = {"slices": {"kind": {"macro_f1": 0.5}}}
+    assert gate(rows, columns={"slices": "kind"}, labels={"exclude": "O"}, gate=floors).passed
+
+
+def test_ids_stored_as_bytes_leak_into_ids_stored_as_text():
+    table("a>a b>b").cast({"id": pl.Binary}).write_parquet("train.parquet")
+    assert found(gate("a>a b>b", data={"train": "train.parquet"}, gate=ANY)) == {"split.leakage"}
 
 
 def test_class_that_is_mapped_to_a_mark_of_no_label_is_left_out():
@@ -141,7 +151,8 @@ def test_retired_class_may_leave_the_test_set_while_it_is_in_the_training_rows(s
     labels, data = {"exclude": "c", "separator": separator}, {"train": training("a*500 b*300 c*20")}
     before = table("a>a*500 b>b*300 c>c*20")
     result = gate(before.filter(pl.col("label") != "c"), before, labels=labels, data=data)
-    assert (found(result), found(result, "warn")) == (set(), set())
+    assert found(result) == set()
+    assert [check.message[:28] for check in result.with_status("warn")] == ["20 rows of excluded classes "]
 
 
 def test_one_number_spelled_two_ways_in_a_column_is_pointed_out():

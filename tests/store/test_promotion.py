@@ -7,6 +7,7 @@ import pytest
 
 import tailcheck
 from making import found, table, write
+from tailcheck.steps import Run
 
 OLD = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*16 c>a*4"
 FALLEN = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*4 c>a*16"
@@ -167,3 +168,39 @@ def test_a_rerun_of_a_past_date_takes_its_place_in_the_history(cli):
     assert [run.date.day for run in history.runs] == [1, 1, 2, 3]
     assert history.trends[0].values == [0.8, 0.8, 0.8, 0.2]
     assert "2026-12-01: macro F1" in cli("promote").text
+
+
+def test_a_run_does_not_replace_a_baseline_that_it_was_never_compared_with(monkeypatch):
+    check(OLD, promote=True)
+    better, validate = [], Run.validate
+
+    def overtaken(run, loaded):
+        monkeypatch.setattr(Run, "validate", validate)
+        better.append(tailcheck.check(predictions=table("a>a*100 b>b*100 c>c*20"), promote=True))
+        return validate(run, loaded)
+
+    monkeypatch.setattr(Run, "validate", overtaken)
+    assert found(check(OLD, promote=True), "warn") == {"promotion.allowed"}
+    assert tailcheck.history().baseline == better[0].run_id
+
+
+@pytest.mark.parametrize("options", [[], ["--junit", "{name}.xml"]])
+def test_two_models_of_one_name_share_neither_a_baseline_nor_a_report(cli, options):
+    store = "" if options else 'store = "../store"'
+    paths = [write(f"{model}/gate.toml", f'{store}\ndata.predictions = "p.csv"\n[regression]') for model in "ab"]
+    done = cli("check", "--no-prefect", *paths, *options)
+    assert (done.code, 'both named "gate"' in done.text) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "postgresql://ada:hunter2@db/x",
+        "host=db password=hunter2",
+        "password = 'a hunter2'",
+        "https://hunter2@db/x",
+    ],
+)
+def test_secret_in_a_tag_stays_out_of_the_store(secret):
+    check(OLD, tags={"source": secret})
+    assert not [path for path in Path(".tailcheck").rglob("*.*") if b"hunter2" in path.read_bytes()]

@@ -246,3 +246,27 @@ def test_unset_variable_is_named(monkeypatch):
 def test_missing_sqlite_file_is_not_created(folder):
     result = gate(None, data={"predictions": {"url": "sqlite:///p.db", "query": "select 1"}}, gate=FLOOR)
     assert (found(result), list(folder.iterdir())) == ({"table.readable"}, [])
+
+
+def test_query_may_end_in_a_comment(sql):
+    sql.load(table(TICKETS))
+    assert check("select * from p; -- nightly\n").rows == 200
+
+
+def test_column_whose_name_holds_the_word_locked_is_no_outage(sql):
+    sql.load(table(TICKETS))
+    assert found(check("select label, prediction, blocked from p")) == {"table.readable"}
+
+
+@only_postgres
+@pytest.mark.parametrize("missing", ["'null'::jsonb", "'NaN'::numeric", "'NaN'::float8"])
+def test_database_counts_as_missing_what_is_missing_when_fetched(sql, missing):
+    kind = missing.partition("::")[2]
+    rows = f"select x as label, x as prediction from (values ('1'::{kind}), ('2'), ({missing})) as v(x)"
+    assert found(check(rows)) == {"labels.missing"}
+
+
+@only_postgres
+def test_database_that_does_not_exist_is_no_outage(sql, monkeypatch):
+    monkeypatch.setenv("DB_URL", f"{os.environ['DB_URL']}_other")
+    assert found(check()) == {"table.readable"}

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import tailcheck
-from making import found, write
+from making import found, table, write
 
 ROWS = "label,prediction\na,a\nb,b\n"
 
@@ -39,12 +39,12 @@ def test_window_reads_its_days_and_no_others():
     assert nightly("2027-01-02", window="3d").rows == 6
 
 
-@pytest.mark.parametrize("header_only", [False, True])
-def test_window_with_a_missing_day_is_refused(header_only):
+@pytest.mark.parametrize("content", [None, "label,prediction\n", "label,prediction\n,\n,\n"])
+def test_window_with_a_missing_day_is_refused(content):
     write("out/2027-01-01/p.csv", ROWS)
     write("out/2027-01-03/p.csv", ROWS)
-    if header_only:
-        write("out/2027-01-02/p.csv", "label,prediction\n")
+    if content:
+        write("out/2027-01-02/p.csv", content)
     result = nightly("2027-01-03", window="3d")
     assert found(result) == {"table.readable"}
     assert "no rows for 2027-01-02" in result.explanation()
@@ -69,3 +69,31 @@ def test_age_of_a_dated_table_is_measured_at_the_end_of_its_day(written, failure
     moment = datetime.datetime.fromisoformat(f"{written}T02:00Z").timestamp()
     os.utime(write("out/2020-03-10/p.csv", ROWS), (moment, moment))
     assert found(nightly("2020-03-10", max_age="36h")) == failures
+
+
+def test_window_that_has_moved_is_judged_on_its_new_day_too():
+    for day in range(1, 16):
+        wrong = day == 15
+        table("a>b*100 b>a*100" if wrong else "a>a*100 b>b*100", ids=f"{day}-").write_csv(f"2026-12-{day:02}.csv")
+    config = {"data": {"predictions": "{date}.csv", "window": "14d"}, "regression": {}}
+    tailcheck.check(config, date="2026-12-14", promote=True)
+    same, moved = (tailcheck.check(config, date=f"2026-12-{day}") for day in (14, 15))
+    assert (same.passed, same.comparison.paired) == (True, True)
+    assert (moved.verdict, moved.comparison.method) == ("blocked", "unpaired, because data.window has moved")
+
+
+def test_only_rows_of_the_last_day_make_a_table_fresh():
+    write("out/2027-01-01/p.csv", ROWS)
+    write("out/2027-01-02/empty.csv", "label,prediction\n")
+    os.utime(write("out/2027-01-02/p.csv", ROWS), (1e9, 1e9))
+    assert found(nightly("2027-01-02", window="2d", max_age="36h")) == {"table.fresh"}
+
+
+def test_file_from_the_future_is_not_fresh():
+    os.utime(write("p.csv", ROWS), (time.time() + 9e6,) * 2)
+    assert found(nightly(predictions="p.csv", max_age="1h")) == {"table.fresh"}
+
+
+@pytest.mark.parametrize("date", ["9999-12-31", "0001-01-01", "tomorrow"])
+def test_date_that_no_window_fits_is_refused(date):
+    assert found(nightly(date, window="3d")) == {"config.valid"}

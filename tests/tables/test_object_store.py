@@ -65,3 +65,19 @@ def test_store_in_a_bucket_keeps_runs_and_the_baseline(bucket):
     history = tailcheck.history(config)
     assert {run.run_id for run in history.runs} == {first.run_id, second.run_id}
     assert [path.name for path in Path().iterdir()] == ["p.csv"]
+
+
+def test_folder_above_a_delta_table_does_not_read_its_deleted_files(bucket):
+    table("a>a*50 b>b*50", ids=None).write_delta("lake/t")
+    table(TICKETS, ids=None).write_delta("lake/t", mode="overwrite")
+    write("lake/t_$folder$", "")
+    assert [gate(place, gate=FLOOR).rows for place in ("lake", bucket.put("lake"))] == [200, 200]
+
+
+def test_store_in_a_missing_bucket_is_invalid_and_the_reports_are_written(bucket, monkeypatch):
+    monkeypatch.setenv("STORE", f"{bucket.url}-other/hunter2secret")
+    config = {"store": "${STORE}", "gate": FLOOR}
+    assert tailcheck.check(config, predictions=table(TICKETS), outputs={"json": "r.json"}).verdict == "invalid"
+    assert "hunter2secret" not in Path("r.json").read_text()
+    with pytest.raises(tailcheck.InputError, match="bucket does not exist"):
+        tailcheck.history(config)

@@ -4,7 +4,6 @@ import enum
 import json
 import uuid
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -65,11 +64,16 @@ def test_uuids_stored_as_bytes_are_ids():
         assert found(gate("p.parquet", gate=ANY)) == faults
 
 
-def test_decimals_in_one_part_are_the_integers_of_another():
-    Path("parts").mkdir()
-    for name, values in (("a", [0, 10]), ("b", [Decimal("0.00"), Decimal("10.00")])):
-        pl.DataFrame({"label": values, "prediction": values}).write_parquet(f"parts/{name}.parquet")
-    assert list(by_class(tailcheck.score("parts"))) == ["0", "10"]
+def test_decimals_are_spelled_as_their_export_is():
+    pl.DataFrame({"label": [Decimal("0.5"), Decimal("1.0")]}).write_parquet("t.parquet")
+    assert tailcheck.score(write("p.txt", "0.5\n1.0\n"), truth="t.parquet").scores.accuracy == 1
+
+
+@pytest.mark.parametrize("text", ["Did it work?\n0, it did not", "Too dear.\n1,000 dollars", "Hi,\nThanks,\nBob"])
+@pytest.mark.parametrize("order", [["label", "text"], ["text", "label"]])
+def test_training_text_of_several_lines_is_not_taken_for_swallowed_rows(text, order):
+    pl.DataFrame({"label": [0, 1, 0], "text": [text, "Thanks", "x"]}).select(order).write_csv("train.csv")
+    assert gate("0>0 1>1", data={"train": "train.csv"}, gate=ANY).passed
 
 
 def test_part_of_no_bytes_is_an_empty_partition_only_beside_sparks_marker():
@@ -138,6 +142,7 @@ def test_class_names_may_come_from_json(content):
 def test_header_of_a_class_file_does_not_shift_every_name():
     result = gate("0>0 1>1", labels={"classes": write("names.csv", "name\ncat\ndog\n")}, gate=ANY)
     assert "looks like a header" in result.explanation()
+    assert gate("0>0 1>1 2>2", labels={"classes": "names.csv"}, gate=ANY).passed
 
 
 @pytest.mark.filterwarnings("ignore:INVALID")

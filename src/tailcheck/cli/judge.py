@@ -19,6 +19,7 @@ from tailcheck.request import Request
 from tailcheck.schemas.errors import InputError, config_error
 from tailcheck.schemas.result import EXIT_CODES, Result
 from tailcheck.steps import Run
+from tailcheck.tables.files import shown
 
 
 def command(options: Namespace) -> int:
@@ -32,8 +33,10 @@ def command(options: Namespace) -> int:
     requests = [_request(options, config, own) for config in configs]
     to_stderr, results, codes = "-" in paths.values(), [], []
     together = Destinations(shared)
-    for run in map(Run, requests if shared else ()):
+    previews = [Run(request) for request in requests] if len(requests) > 1 else []
+    for run in previews:
         together.protect(run.request.config, run.plan, run.name)
+    _refuse_namesakes(previews)
     with together.removed_on_error(""), ExitStack() as cleanup:
         runner = _runner(options, requests, cleanup)
         for request in requests:
@@ -53,6 +56,25 @@ def command(options: Namespace) -> int:
             for result in results:
                 terminal.say(console, result.headline(), terminal.STYLES[result.verdict], 2)
     return max(codes)
+
+
+def _refuse_namesakes(runs: list[Run]) -> None:
+    """A name picks a model's output files and its baseline, so two models must not share one."""
+    first: dict[tuple[str, str], Run] = {}
+    for run in runs:
+        config, claims = run.plan and run.plan.config, ["output files"] * bool(run.request.outputs)
+        if config and config.regression and not config.regression.baseline:
+            claims.append(f"baseline in {shown(os.path.normpath(config.store))}")
+        for claim in claims:
+            if (other := first.setdefault((run.name, claim), run)) is not run and (
+                claim == "output files" or _reads(other) != _reads(run)
+            ):
+                message = f'{other.request.config} and {run.request.config} are both named "{run.name}", so they would share their {claim}.'
+                raise config_error(message, "Set name in each.")
+
+
+def _reads(run: Run) -> object:
+    return run.plan and run.plan.predictions
 
 
 def _request(options: Namespace, config: str, outputs: dict[str, str]) -> Request:

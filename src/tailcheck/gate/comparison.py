@@ -21,11 +21,10 @@ from tailcheck.tables.vocabulary import Vocabulary
 def compare(
     test: Coded, baseline: LoadedBaseline, vocabulary: Vocabulary, config: Config
 ) -> tuple[list[Check], Comparison | None]:
-    assert config.regression
     faults = check_baseline(baseline, vocabulary, config)
     if any(check.status == "fail" for check in faults):
         return faults, None
-    match, rules = match_rows(test, baseline, vocabulary, config.regression), Rules(config, vocabulary)
+    match, rules = match_rows(test, baseline, vocabulary, config), Rules(config, vocabulary)
     checks = [passed("baseline.present", f"The baseline is {baseline.name}."), *faults, *match.checks]
     checks += check_classes(test, baseline.counts, vocabulary) + check_slices(test, baseline.counts)
     other, weighted = None if match.shared else baseline.counts, config.columns.weight is not None

@@ -50,7 +50,11 @@ class _Judge:
         value = scope.scores.flat().get(key.removeprefix("max_")) if scope.has_weight else None
         if value is None or not (scope.scored.any() or key == "accuracy" or is_ceiling):
             message = f"{name} is undefined: no class has the rows to score it."
-            return failed(f"gate.{key}", message, "Add test rows.", threshold=limit)
+            # A slice's floors cover the classes in it, so one of excluded classes alone escapes them.
+            binding = scope.name is None or bool(scope.scored.any())
+            return failed(
+                f"gate.{key}", message, "Add test rows.", threshold=limit, fatal=binding, binding=binding
+            )
         shown, limit_shown = told_apart(value, limit)
         if (limit - value if is_ceiling else value - limit) >= -SLACK:
             return passed(f"gate.{key}", f"{name} {shown} meets {limit_shown}.", observed=value, threshold=limit)

@@ -1,5 +1,6 @@
 """The classes that the config names: each must be one that the tables know, and be named once."""
 
+import re
 from collections import defaultdict
 
 from tailcheck.gate.outcomes import failed, warned
@@ -8,9 +9,11 @@ from tailcheck.schemas.result import Check
 from tailcheck.schemas.wording import listed, nearest, quoted
 from tailcheck.tables.vocabulary import Vocabulary
 
+_HEADING = re.compile(r"label(_?name)?s?|class(es|_?names?)?|names?", re.IGNORECASE)
+
 
 def check_named_classes(vocabulary: Vocabulary, config: Config) -> list[Check]:
-    checks, known = _named_twice(vocabulary, config), vocabulary.known
+    checks, known = _named_twice(vocabulary, config) + _header_among_classes(vocabulary), vocabulary.known
     for name, key in config.named_classes().items():
         if vocabulary.name_of(name) not in known:
             message = f"{key} names {quoted(name)}, which is no known class."
@@ -22,6 +25,20 @@ def check_named_classes(vocabulary: Vocabulary, config: Config) -> list[Check]:
         message = f"labels.exclude names {quoted(name)}, which occurs nowhere."
         checks.append(warned("labels.unknown", message, nearest(name, known).strip()))
     return checks
+
+
+def _header_among_classes(vocabulary: Vocabulary) -> list[Check]:
+    """Taken for class 0, a file's header would shift the name of every class number by one."""
+    declared = vocabulary.declared
+    is_numbered = any(spelling.strip()[:1].isdigit() for spelling in vocabulary.names["label"])
+    if not (declared and is_numbered and _HEADING.fullmatch(declared[0])) or declared[-1] in vocabulary.used_in(
+        *vocabulary.names
+    ):
+        return []
+    message = f"labels.classes starts with {quoted(declared[0])}, which looks like a header, and its last class has no number."
+    return [
+        failed("labels.unknown", message, "Delete that line or, if it is class 0, name the numbers in labels.map.")
+    ]
 
 
 def _named_twice(vocabulary: Vocabulary, config: Config) -> list[Check]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from tailcheck.gate.outcomes import SLACK, failed, passed, skipped, warned
 from tailcheck.metrics.cells import Mask
-from tailcheck.schemas.config import Config, Regression
+from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check
 from tailcheck.schemas.wording import clipped, listed, plural, quoted
 from tailcheck.tables.coded import Coded
@@ -20,6 +20,7 @@ MOST_CORRECTED = 0.05
 NOTICEABLE = 5
 _ROWS = "baseline.rows"
 _RENAME = "Use labels.map for a renamed class, and labels.exclude for a retired one."
+_PROMOTE = "If that is meant, promote this run."
 _KEEP_ROWS = (
     "A model must not pass by losing its hard rows: predict them all. If they went on purpose, promote with --force;"
     " if the rows are new each time, set regression.paired = false."
@@ -35,9 +36,8 @@ class Match:
     shared: Coded | None = None
 
 
-def match_rows(test: Coded, baseline: LoadedBaseline, vocabulary: Vocabulary, rules: Regression) -> Match:
-    if baseline.pairing is None:
-        cause = "counts have no rows to pair" if rules.paired else "regression.paired is false"
+def match_rows(test: Coded, baseline: LoadedBaseline, vocabulary: Vocabulary, config: Config) -> Match:
+    if cause := _why_not_to_pair(baseline, config):
         return Match(
             f"unpaired, because {cause}", [skipped(_ROWS, f"The comparison is unpaired, because {cause}.")]
         )
@@ -55,6 +55,21 @@ def match_rows(test: Coded, baseline: LoadedBaseline, vocabulary: Vocabulary, ru
         method,
         [failed(_ROWS, message, _KEEP_ROWS if after < before else "Give both tables ids.", fatal=after < before)],
     )
+
+
+def _why_not_to_pair(baseline: LoadedBaseline, config: Config) -> str | None:
+    assert config.regression
+    if baseline.pairing is None:
+        return "counts have no rows to pair" if config.regression.paired else "regression.paired is false"
+    # The days that two windows share are the same files, so pairing them would compare nothing that is new.
+    is_new = (pl.col("side") == ONLY_LEFT) | (pl.col("relabelled") & (baseline.pairing == "position"))
+    if (
+        config.data.window
+        and baseline.stored
+        and (not baseline.pairs or baseline.pairs.rows.filter(is_new).height)
+    ):
+        return "data.window has moved"
+    return None
 
 
 def _rows_not_retired(counts: Coded, vocabulary: Vocabulary) -> int:
@@ -75,18 +90,21 @@ def _match_ids(pairs: Coded, vocabulary: Vocabulary) -> Match:
         if both >= SHARED_TO_PAIR * (both + added):
             # The candidate is nearly a part of the baseline: losing more rows must not escape what losing fewer fails.
             checks += _thinned_classes(shared, gone, vocabulary)
-        # Nor must new rows excuse damage to the labels of the old ones.
-        checks += [
-            check
-            for check in _corrections(shared, vocabulary)
-            if check.status == "fail" and 2 * both >= both + lost
-        ]
+        # Between two test sets, ids that are row numbers differ in their labels for no fault.
+        damage = (check for check in _corrections(shared, vocabulary) if check.status == "fail")
+        checks += [check.model_copy(update={"status": "warn"}) for check in damage]
         return Match("unpaired, because the test set has changed", checks)
     checks = _thinned_classes(shared, gone, vocabulary)
     if lost and not added:
         checks.insert(0, failed(_ROWS, counts + examples, _KEEP_ROWS))
     elif added:
         checks.append(warned(_ROWS, f"{counts} Only shared ids are compared."))
+    if retired := gone.row_count - lost:
+        checks.append(
+            warned(
+                _ROWS, f"{plural(retired, 'row')} of excluded classes are gone, and are not compared.", _PROMOTE
+            )
+        )
     corrections = _corrections(shared, vocabulary)
     if any(check.status == "fail" for check in corrections):
         return Match("unpaired, because the labels differ", checks + corrections)

@@ -46,7 +46,7 @@ def mixes_differ(first: Floats, second: Floats, among: Mask, tolerance: float) -
 def _check_shares(loaded: Loaded, config: Config) -> list[Check]:
     vocabulary, split, rows = loaded.vocabulary, config.split, loaded.test.row_count
     names, test = list(vocabulary.classes), loaded.test.support(len(vocabulary.classes))
-    if loaded.train is not None:
+    if loaded.train is not None and split.shares is None:
         train = loaded.train.support(len(names))
         broken = _judge(test, test + train, rows / (rows + loaded.train.row_count), train, split.tolerance)
     else:

@@ -96,6 +96,10 @@ def _check_age(loaded: Loaded, config: Config, as_of: datetime.datetime) -> list
         return [skipped("table.fresh", f"data.max_age does not apply to {source.name}.")]
     hours, most = (span / datetime.timedelta(hours=1) for span in (as_of - modified, duration(limit)))
     message = f"{source.name} was written at {modified:%Y-%m-%d %H:%M} UTC"
+    if modified > datetime.datetime.now(datetime.UTC) + datetime.timedelta(days=1):
+        return [
+            failed("table.fresh", f"{message}, which is in the future.", "Correct the clock of what writes it.")
+        ]
     if hours > most:
         message += f": {hours:,.1f} hours old, over data.max_age = {limit}."
         return [

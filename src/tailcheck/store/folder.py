@@ -43,21 +43,24 @@ class Folder:
 class Bucket(Folder):
     """An object appears whole or not at all, so writing needs no more than a put."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, configured: str) -> None:
         super().__init__(url)
         self._system, self._path = file_system(url)
+        self._configured = configured
 
     def sizes(self, part: str) -> dict[str, int]:
-        with reaching(self.root):
+        with reaching(self._configured):
             try:
                 entries = self._system.ls(f"{self._path}/{part}", detail=True)
-            except FileNotFoundError:
+            except FileNotFoundError as error:
+                if "bucket does not exist" in str(error):
+                    raise
                 return {}
         return {entry["name"].rpartition("/")[2]: entry["size"] for entry in entries}
 
     def read(self, names: Sequence[str]) -> list[bytes | None]:
         paths = [f"{self._path}/{name}" for name in names]
-        with reaching(self.root):
+        with reaching(self._configured):
             contents = self._system.cat_ranges(paths, None, None, on_error="return") if paths else []
             for content in contents:
                 if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
@@ -65,13 +68,13 @@ class Bucket(Folder):
         return [content if isinstance(content, bytes) else None for content in contents]
 
     def fetch(self, name: str, scratch: Path) -> Path:
-        with reaching(self.root):
+        with reaching(self._configured):
             if self._system.exists(f"{self._path}/{name}"):
                 self._system.get_file(f"{self._path}/{name}", str(scratch))
         return scratch
 
     def write(self, name: str, content: bytes | Path) -> None:
-        with reaching(self.root):
+        with reaching(self._configured):
             if isinstance(content, Path):
                 self._system.put_file(str(content), f"{self._path}/{name}")
             else:
@@ -80,7 +83,7 @@ class Bucket(Folder):
 
 def open_folder(location: str, name: str) -> Folder:
     root = f"{with_environment(location).rstrip('/')}/{name}"
-    return Bucket(root) if is_url(root) else Folder(root)
+    return Bucket(root, location) if is_url(root) else Folder(root)
 
 
 def write_whole(path: Path, content: bytes | Path) -> None:

@@ -16,16 +16,17 @@ from tailcheck.schemas.wording import listed, quoted
 from tailcheck.store.folder import open_folder
 from tailcheck.store.seal import DamagedError, sealed, verified
 from tailcheck.tables.files import shown
+from tailcheck.tables.remote import without_environment
 
 
 class Store:
     def __init__(self, config: Config) -> None:
-        self.name = config.name
+        self.name, self._location = config.name, config.store
         # Escaped, so that no name can reach outside the store.
         self._folder = open_folder(config.store, re.sub(r"^\.", "%2E", quote(config.name, safe=" ")))
 
     def describe(self, name: str) -> str:
-        return shown(f"{self._folder.root}/{name}")
+        return shown(without_environment(f"{self._folder.root}/{name}", self._location))
 
     def save(self, result: Result, document: bytes, page: str) -> None:
         """The run's own record comes last: until it appears, the run is not in the store."""
@@ -85,6 +86,10 @@ class Store:
         name = f"baselines/{run_id}.{uuid.uuid4().hex[:8]}.parquet"
         self._folder.write(name, rows)
         return {"snapshot": name, "snapshot_sha256": _sha256(rows)}
+
+    def last_promotion(self) -> str | None:
+        """The name of its record, which tells whether the baseline has moved."""
+        return next(reversed(self._promotion_names()), None)
 
     def add_promotion(self, promotion: Promotion) -> None:
         # Numbered, so that order does not hang on the clocks of different machines. Ties have unique names.

@@ -39,14 +39,14 @@ class Arrays:
         parts = {
             name: _as_columns(name, values, self.classes) for name, values in given.items() if values is not None
         }
+        if "prediction" in parts:
+            parts["label"], parts["prediction"] = self._alike(parts["label"], parts["prediction"])
         settings: dict[str, Any] = {
             f"columns.{name}": name if len(part) == 1 else f"{name}:{{class}}" for name, part in parts.items()
         }
         if len(parts.get("probabilities", ())) == 1 and parts["label"][0].dtype != pl.List:
             positive = self.classes[-1] if self.classes else _last_class(parts["label"][0])
             settings["columns.score"] = {"column": settings.pop("columns.probabilities"), "positive": positive}
-        if "prediction" in parts:
-            parts["label"], parts["prediction"] = self._alike(parts["label"], parts["prediction"])
         return side_by_side([column for part in parts.values() for column in part]), settings
 
     def _alike(self, *sides: list[pl.Series]) -> list[list[pl.Series]]:
@@ -58,7 +58,7 @@ class Arrays:
             raise InputError("table.columns", "Only one of the labels and the predictions is a matrix.", remedy)
         if all(sets) and isinstance(self.labels, list) and hasattr(self.labels[0], "ndim"):
             sizes = [first.list.len() for first in firsts]
-            if sizes[0].equals(sizes[1]) and (sizes[0] > 1).any():
+            if sizes[0].equals(sizes[1]) and sizes[0][0] > 1 and sizes[0][:-1].n_unique() <= 1:
                 remedy = "Concatenate them or, if each is one row's labels, pass Python sets."
                 raise InputError("table.columns", "The labels and the predictions look like batches.", remedy)
         if any(first.dtype.is_numeric() for first in firsts):
@@ -80,7 +80,7 @@ def _is_pandas(value: Any, kind: str) -> bool:
 def as_frame(table: Any) -> Frame:
     if isinstance(table, Frame):
         return table
-    table = table.read_all() if hasattr(table, "read_all") else table
+    table = table.read_all() if hasattr(type(table), "read_all") else table
     if _is_pandas(table, "DataFrame"):
         levels = [name for name in table.index.names if name is not None and name not in table.columns]
         table = table.reset_index(levels) if levels else table

@@ -26,9 +26,7 @@ _TRUTHS = {
 
 
 def spelled(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """Values as text. A typed number has no spelling of its own, so a whole one reads as an integer."""
-    if isinstance(dtype, pl.Decimal) and dtype.scale:
-        return values.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
+    """Values as text. A typed float has no spelling of its own, so a whole one reads as an integer."""
     if isinstance(dtype, pl.Duration):
         return values.dt.to_string()
     if not dtype.is_float():
@@ -50,18 +48,26 @@ def _trimmed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return text if dtype.is_numeric() else pl.when((text := text.str.strip_chars()) != "").then(text)
 
 
+def _decoded(values: pl.Expr) -> pl.Expr:
+    """Bytes that are ASCII as text, since old writers of Parquet leave it so; others, such as UUIDs, in hex."""
+    digits = values.bin.encode("hex")
+    return (
+        pl.when(digits.str.contains("^([0-7].)*$")).then(values).otherwise(digits.cast(pl.Binary)).cast(pl.String)
+    )
+
+
 def _key(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """An id as text. pandas writes 17 as "17.0" once a column has had a gap, and R writes 100000 as "1e+05"."""
     if dtype == pl.Binary:
-        return values.bin.encode("hex")
+        values, dtype = _decoded(values), pl.String()
     text, trimmed = spelled(values, dtype), _trimmed(values, dtype)
-    if dtype.is_numeric():
+    if dtype.is_integer() or dtype.is_float():
         return text
     rounded = trimmed.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String)
     is_rounded = trimmed.str.contains(r"^\d(\.\d+)?e\+(0[5-9]|1[0-5])$")
-    tidied = pl.when(is_rounded).then(rounded).otherwise(trimmed.str.replace(r"^(-?\d+)\.0$", "$1"))
+    tidied = pl.when(is_rounded).then(rounded).otherwise(trimmed.str.replace(r"^(-?\d+)\.0+$", "$1"))
     # polars skips a branch on a run of rows that never takes it, so tidy ids pay only for this test.
-    may_be_untidy = (text < "!") | (text > "\x7f") | text.str.contains(r"(\s|\.0|e\+\d\d)$")
+    may_be_untidy = (text < "!") | (text > "\x7f") | text.str.contains(r"(\s|\.0+|e\+\d\d)$")
     return pl.when(may_be_untidy).then(tidied).otherwise(text)
 
 

@@ -25,6 +25,8 @@ _TRIMMED = {
     "postgresql": "NULLIF(BTRIM(CAST({} AS TEXT), E' \\t\\r\\n'), '') COLLATE \"C\"",
     "sqlite": "NULLIF(TRIM({}, CHAR(32, 9, 13, 10)), '')",
 }
+# PostgreSQL's bytea, json and jsonb, whose text is not their value; and its real, double precision and numeric.
+_NOT_TEXT, _MAY_BE_NAN = (17, 114, 3802), (700, 701, 1700)
 _ROWS_PER_FETCH = 200_000
 # SQLSTATE classes that mean an outage: connection, rollback, resources, operator intervention.
 _OUTAGES = ("08", "40", "53", "57")
@@ -37,14 +39,18 @@ class Database:
         require("sqlalchemy", "sql", "A SQL source")
         self.name = f"the query on {masked(url)}"
         self._url, self._workspace = url, workspace
-        self.address = url, *(" ".join(query.strip().rstrip(";").split()) for query in queries)
-        self._parts = [f"(\n{query.strip().rstrip(';')}\n) AS part" for query in queries]
+        queries = [re.sub(r";[;\s]*(--[^\n']*\s*)*$", "", query).strip() for query in queries]
+        self.address = url, *(" ".join(query.split()) for query in queries)
+        self._parts = [f"(\n{query}\n) AS part" for query in queries]
         union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in self._parts)
         self._from = self._parts[0] if len(queries) == 1 else f"({union}) AS parts"
         with self._answering():
             self._connection = self._connect()
             first = self._run(f"SELECT * FROM {self._from} LIMIT 100")
-            self._header = tuple(first.keys())
+            self._header, self._type_codes = (
+                tuple(first.keys()),
+                [column[1] for column in first.cursor.description],
+            )
             if self._connection.dialect.name == "sqlite":
                 # SQLite renames a second `prediction` to `prediction:1`, which would hide that there are two.
                 plain = [re.sub(r":\d+$", "", name) for name in self._header]
@@ -53,9 +59,10 @@ class Database:
                 )
             self.sample = self._shard(first.fetchall(), self._header)
 
-    @property
-    def can_count(self) -> bool:
-        return self._connection.dialect.name in _EXACT
+    def can_count(self, columns: Collection[int]) -> bool:
+        return self._connection.dialect.name in _EXACT and all(
+            self._type_codes[at] not in _NOT_TEXT for at in columns
+        )
 
     def empty_parts(self) -> list[int]:
         with self._answering():
@@ -94,6 +101,7 @@ class Database:
     def _compared(self, index: int, forms: dict[str, str]) -> str:
         dialect, dtype = self._connection.dialect, self.sample.types[index]
         name = str(dialect.identifier_preparer.quote_identifier(self._header[index])).replace("%%", "%")
+        name = f"NULLIF({name}, 'NaN')" if self._type_codes[index] in _MAY_BE_NAN else name
         # In SQLite, numbers in the first rows say nothing of the rest, and a collation costs them nothing.
         is_typed = dialect.name != "sqlite" or forms is _TRIMMED
         return (
@@ -132,9 +140,10 @@ class Database:
                 url, connect_args=arguments, poolclass=sqlalchemy.NullPool
             ).connect()
         except sqlalchemy.exc.DBAPIError as error:
-            raise UnavailableError(
-                f"{masked(self._url)} did not answer: {scrubbed(error.orig or error, self._url)}."
-            ) from None
+            cause = scrubbed(error.orig or error, self._url)
+            if "does not exist" in cause:
+                raise unreadable(masked(self._url), f"cannot be opened: {cause}", "Check the URL.") from None
+            raise UnavailableError(f"{masked(self._url)} did not answer: {cause}.") from None
         self._workspace.enter_context(connection)
         if backend == "postgresql":
             connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
@@ -154,7 +163,7 @@ class Database:
             cause = scrubbed(error.orig or error, self._url)
             if (
                 error.connection_invalidated
-                or "locked" in cause
+                or "is locked" in cause
                 or str(getattr(error.orig, "sqlstate", "")).startswith(_OUTAGES)
             ):
                 raise UnavailableError(f"{masked(self._url)} did not answer: {cause}.") from None

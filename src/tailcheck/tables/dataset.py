@@ -82,7 +82,13 @@ class Dataset:
         """Replace the sample of a database's table with its counts or, where they will not do, its rows."""
         main, database = self.main, self.main.source.database
         needs_rows = rows or self.truth or any(role in main for role in ("n", "probabilities", "score"))
-        if database and database.can_count and not needs_rows and not main.table(text_ids=True).is_multi_label:
+        used = {index for at in main.binding.values() for index in at.values()}
+        if (
+            database
+            and database.can_count(used)
+            and not needs_rows
+            and not main.table(text_ids=True).is_multi_label
+        ):
             if "id" in main and unique_ids:
                 refuse_faulty_ids(database.faulty_ids(main.binding["id"][""]), main.heading("id"))
                 self.ids_checked = True

@@ -5,6 +5,7 @@ import glob
 import hashlib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
@@ -89,7 +90,7 @@ def digest(files: list[File]) -> str:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+    return name.startswith((".", "~$")) or name.endswith("_$folder$") or (name.startswith("_") and "=" not in name)
 
 
 def _matches(path: Path) -> list[Path]:
@@ -145,15 +146,22 @@ def _remote_files(url: str) -> list[File]:
         )
     except FileNotFoundError:
         return []
-    files = []
+    deltas = sorted({name.partition(f"/{DELTA_LOG}/")[0] for name in entries if f"/{DELTA_LOG}/" in name})
+    files, logs = [], defaultdict[str, list[File]](list)
     for name, entry in sorted(entries.items()):
-        hidden = any(_is_hidden(part) and part not in root.split("/") for part in name.split("/"))
-        if entry["type"] == "directory":
-            files += [] if hidden or name.rstrip("/") == root else _remote_files(system.unstrip_protocol(name))
-        elif not name.endswith("/") and (not hidden or name.startswith(f"{root}/{DELTA_LOG}/")):
-            files.append(_remote_file(system.unstrip_protocol(name), entry))
-    log = [file for file in files if f"{root}/{DELTA_LOG}/" in file.path]
-    return [_delta_table(url, log)] if log else list(dict.fromkeys(files))
+        # A Delta table's folder also holds files that its log has deleted.
+        table = next((folder for folder in deltas if name.startswith(f"{folder}/")), None)
+        if any(_is_hidden(part) and part not in root.split("/") for part in (table or name).split("/")):
+            continue
+        address = system.unstrip_protocol(name)
+        if table:
+            logs[table] += [_remote_file(address, entry)] if name.startswith(f"{table}/{DELTA_LOG}/") else []
+        elif entry["type"] == "directory":
+            files += [] if name.rstrip("/") in (root, *deltas) else _remote_files(address)
+        elif not name.endswith("/"):
+            files.append(_remote_file(address, entry))
+    files += [_delta_table(system.unstrip_protocol(table), log) for table, log in logs.items()]
+    return list(dict.fromkeys(files))
 
 
 def _remote_file(url: str, entry: dict[str, Any]) -> File:

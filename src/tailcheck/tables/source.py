@@ -35,14 +35,15 @@ class Source:
     patterns: list[str] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     database: Database | None = None
+    # Of the newest file that has rows, on the last day: an empty part or a rewritten past day makes nothing fresh.
+    written: float | None = None
 
     def identity(self, *, with_digest: bool) -> Input:
-        newest = max((file.modified for file in self.files if file.modified), default=None)
         return Input(
             location=self.name,
             files=len(self.files),
             bytes=sum(file.size for file in self.files),
-            modified=datetime.datetime.fromtimestamp(newest, datetime.UTC) if newest else None,
+            modified=datetime.datetime.fromtimestamp(self.written, datetime.UTC) if self.written else None,
             digest=digest(self.files) if with_digest and self.files else None,
         )
 
@@ -105,7 +106,9 @@ def _open_files(place: str, days: Sequence[datetime.date], hints: Hints, workspa
     rows = {file: shard.rows for file, shard in zip(files, shards, strict=True)}
     if len(days) > 1:
         _refuse_gaps(name, [day for day, found in zip(days, by_day, strict=True) if not any(map(rows.get, found))])
-    return Source(name, shards, patterns, files)
+    latest = [file for file in by_day[-1] if rows[file]] or by_day[-1]
+    written = max((file.modified for file in latest if file.modified), default=None)
+    return Source(name, shards, patterns, files, written=written)
 
 
 def _open_query(place: Query, days: Sequence[datetime.date], workspace: Workspace) -> Source:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tailcheck.schemas.config import Config, Split
-from tailcheck.schemas.errors import InputError, config_error
+from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import listed, plural, quoted
 from tailcheck.tables.counting import tallied
 from tailcheck.tables.counts import Counts
@@ -35,11 +35,10 @@ def survey_splits(
     origin = Origin(dataset.owner("split"), "split")
     splits = _rows_by_split(engine, rows, origin)
     for key, value in (("test", test), ("train", train)):
-        if splits and value not in splits and (key == "test" or (value != Split().train and not training)):
+        is_needed = key == "test" or (value != Split().train and not training and len(splits) > 1)
+        if splits and value not in splits and is_needed:
             message = f"No row has {quoted(value)} in {origin}, which holds {listed([quoted(s) for s in splits])}."
             raise InputError("table.rows", message, f"Set split.{key} to one of those, or columns.split = false.")
-    if train in splits and settings.shares is not None:
-        raise config_error(f"split.shares stands in for training rows, and {rows.name} has its own.", "Remove it.")
     unused = splits.keys() - {test} - (set() if training else {train})
     return train in splits, {f"in split {quoted(value)}": splits[value] for value in sorted(unused)}
 

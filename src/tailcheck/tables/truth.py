@@ -68,7 +68,7 @@ def _refuse_shared_header(main: Bound, truth: Bound) -> None:
         if len(values) < _ROWS_TO_TELL_A_HEADER or values.dtype.is_nested() or not values.is_unique()[0]:
             return
         firsts.add(values[0])
-    if len(firsts) == 1:
+    if len(firsts) == 1 and firsts.isdisjoint(main.config.labels.classes or ()):
         first = quoted(str(firsts.pop()))
         message = f"{main.source.name} and {truth.source.name} both start with {first}, which occurs nowhere else."
         remedy = (

@@ -10,10 +10,11 @@ import polars as pl
 
 from tailcheck.tables.readers.base import POSITION, Hints, Prepare, Reader, Shard, UntidyError, column
 from tailcheck.tables.readers.layout import Layout, find_layout
-from tailcheck.tables.readers.text import GZIP, estimated_rows
+from tailcheck.tables.readers.text import GZIP, HEAD_BYTES, estimated_rows
 
 # With only some columns selected, polars would read a row that has too many fields, shifted.
-_ALL_COLUMNS = pl.QueryOptFlags(projection_pushdown=False)
+# And pushing the filter of blank rows into the scan takes it seconds on a thousand columns.
+_ALL_COLUMNS = pl.QueryOptFlags(projection_pushdown=False, predicate_pushdown=False)
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ def open_delimited(name: str, path: str, head: str, hints: Hints) -> Shard:
     is_padded = ' "' in head and re.search(rf'(^|{re.escape(layout.separator)}) +"(?!")', head, re.MULTILINE)
     if is_padded or (layout.header is None and layout.skip) or _may_be_cut_off(path, head):
         raise UntidyError([path])
-    return delimited_shard(name, path, layout, estimated_rows(path, head) if body.strip() else 0, tidied=False)
+    has_rows = body.strip(f' \r\t"{layout.separator}') or len(head.encode()) >= HEAD_BYTES
+    return delimited_shard(name, path, layout, estimated_rows(path, head) if has_rows else 0, tidied=False)
 
 
 def delimited_shard(name: str, path: str, layout: Layout, rows: int, *, tidied: bool) -> Shard:

@@ -9,6 +9,8 @@ from tailcheck.tables.readers.layout import Layout
 
 QUOTING = 'A field that starts with a quote must end with one, and a quote within it is written "".'
 _MOST_TO_REMEMBER = 10_000
+# A column with this few values may hold classes, however short the table.
+_FEW = 5
 
 
 class Inspector:
@@ -53,11 +55,8 @@ class Inspector:
         if self._repeated_header and not self._headings_as_values.issuperset(self._header):
             remedy = "If files were joined, give their folder or a glob instead."
             raise unreadable(name, f"repeats its header on line {self._repeated_header}", remedy)
-        known = [set(values) for values in zip(*self._earlier_rows, strict=True)] if self._suspects else []
-        for line, values in self._suspects:
-            # A label and a prediction that other rows have too are no accident of prose.
-            if sum(value in known[index] for index, value in values) >= min(2, self._layout.width - 1):
-                raise unreadable(name, f"has a quote on line {line} that swallows the rows below it", QUOTING)
+        if line := self._first_swallowing_line():
+            raise unreadable(name, f"has a quote on line {line} that swallows the rows below it", QUOTING)
         if last_line.endswith("\0"):
             raise unreadable(name, "looks truncated: it ends in zero bytes", "Export it again.")
         if last_line.endswith("\n") or final in self._endings or len(self._endings) >= _MOST_TO_REMEMBER:
@@ -70,12 +69,23 @@ class Inspector:
         for index, cell in enumerate(row):
             if "\n" not in cell:
                 continue
-            lines = [text.split(self._layout.separator) for text in cell.split("\n") if text]
-            after = len(row) - 1 - index
-            if lines and len(lines[0]) > after and len(lines[-1]) > index:
-                values = [*enumerate(lines[-1][:index]), *enumerate(lines[0][len(lines[0]) - after :], index + 1)]
-                whole = [pair for cells in lines[1:-1][:5] if len(cells) == len(row) for pair in enumerate(cells)]
-                self._suspects.append((line, [(at, value) for at, value in values + whole if value]))
+            # In prose a space follows the separator.
+            first, *middle, last = (
+                re.split(rf"{re.escape(self._layout.separator)}(?! )", t) for t in cell.split("\n")
+            )
+            after, middle = len(row) - 1 - index, [cells for cells in middle if cells != [""]]
+            if len(first) > after and len(last) > index and all(len(cells) >= len(row) for cells in middle):
+                values = [*enumerate(last[:index]), *enumerate(first[len(first) - after :], index + 1)]
+                values += [pair for cells in middle[:5] if len(cells) == len(row) for pair in enumerate(cells)]
+                self._suspects.append((line, [(at, value) for at, value in values if value and at != index]))
+
+    def _first_swallowing_line(self) -> int | None:
+        """Two classes, each in the place of its column, are no accident of prose."""
+        rows = self._earlier_rows if self._suspects else []
+        columns = [set(values) for values in zip(*rows, strict=True)]
+        classes = [values if len(values) <= max(_FEW, len(rows) / 2) else set() for values in columns]
+        found = (line for line, values in self._suspects if sum(value in classes[at] for at, value in values) > 1)
+        return next(found, None)
 
     def _wrong_width(self, row: list[str], line: int) -> InputError:
         separator, width = self._layout.separator, self._layout.width

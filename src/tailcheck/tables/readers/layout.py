@@ -34,12 +34,11 @@ class Layout:
 
     def swallowed_rows(self, index: int) -> str:
         """A pattern for a cell in this column that starts as one row ends, and ends as another starts."""
-        # In prose a space follows the separator.
+        # In prose a space follows the separator. Two fields a side tell enough, and keep the pattern small.
         mark = rf"\x{ord(self.separator):02x}"
-        after, before = (
-            rf"(?:{mark}(?:[^ \n{mark}][^\n{mark}]*)?){{{n}}}" for n in (self.width - 1 - index, index)
-        )
-        return rf"{after}\n(?:[^\n]*\n)*[^\n{mark}]*{before}"
+        field = rf"(?:{mark}(?:[^ \n{mark}][^\n{mark}]*)?)"
+        after, before = min(2, self.width - 1 - index), min(2, index)
+        return rf"{field}{{{after}}}\r?\n(?:[^\n]*\n)*[^\n{mark}]*{field}{{{before}}}"
 
 
 def _filled(row: Sequence[str]) -> int:

@@ -28,11 +28,14 @@ def open_untidy(name: str, path: str, encoding: str, hints: Hints, copy: Path) -
     )
     try:
         rows = _write_tidy(copy, layout, _rows(name, lines(), layout, literal))
-    except InputError:
+    except InputError as fault:
         if literal or not any(_SPARK_QUOTE in line for line in lines()):
             raise
         doubled = (line.replace(_SPARK_QUOTE, '""') for line in lines())
-        rows = _write_tidy(copy, layout, _rows(name, doubled, layout, literal))
+        try:
+            rows = _write_tidy(copy, layout, _rows(name, doubled, layout, literal))
+        except InputError:
+            raise fault from None
     return delimited_shard(name, str(copy), layout, rows - (layout.header is not None), tidied=True)
 
 
