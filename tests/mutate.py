@@ -32,7 +32,7 @@ GROUPS = [
     (
         "src/tailcheck/gate",
         "regression pairing comparison contrast",
-        [BOUNDARIES, REGRESSION, BASELINES, EVASIONS],
+        [BOUNDARIES, REGRESSION, BASELINES, EVASIONS, "tests/tables/test_dates.py"],
     ),
     ("src/tailcheck/gate", "policy waivers", [FLOORS, REGRESSION, EVASIONS]),
 ]

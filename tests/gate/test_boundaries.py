@@ -142,3 +142,30 @@ def test_a_share_exactly_at_the_upper_tolerance_is_even():
 def test_a_rare_floor_is_not_called_met_beside_a_failure():
     result = gate("a>a*600 b>a*400 z>z", gate={"rare_recall": 0.5})
     assert [check.status for check in result.checks if check.id == "gate.rare_recall"] == ["fail"]
+
+
+@pytest.mark.parametrize(("share", "faults"), [(0.49, set()), (0.47, {"config.valid"})])
+def test_stated_shares_may_miss_one_only_by_rounding(share, faults):
+    assert found(gate("a>a*50 b>b*50", split={"shares": {"a": 0.5, "b": share}}, gate=ANY)) == faults
+
+
+@pytest.mark.parametrize("weight", [1e-3, 1, 1e3])
+@pytest.mark.parametrize(("cells", "score"), [("a>a*60 b>b*40", "macro_f1"), ("a>a*90 b>b*10", "macro_recall")])
+def test_whether_a_class_mix_has_shifted_does_not_hang_on_the_scale_of_the_weights(weight, cells, score):
+    after, before = (table(rows).with_columns(w=pl.lit(weight)) for rows in (cells, "a>a*50 b>b*50"))
+    assert gate(after, before, columns={"weight": "w"}, regression={"paired": False}).comparison.score == score
+
+
+def test_unlabelled_sets_are_not_taken_for_repeated_members():
+    assert gate("a|b>a|b b>b ->a*5", labels={"separator": "|", "unlabelled": "-"}, gate=ANY).passed
+
+
+def test_accuracy_is_judged_and_macro_f1_undefined_when_every_class_is_excluded():
+    result = gate("a>a b>b", labels={"exclude": ["a", "b"]}, gate={"accuracy": 0.5, "macro_f1": 0.5})
+    assert found(result) == {"gate.macro_f1"}
+
+
+def test_a_probability_of_one_falls_in_the_last_bin_of_calibration():
+    rows = table("a>a b>b").with_columns(p=pl.Series([0.99, 1.0]))
+    result = gate(rows, columns={"score": {"column": "p", "positive": "b"}}, gate=ANY)
+    assert [part.rows for part in result.calibration] == [2]

@@ -71,10 +71,11 @@ def test_age_of_a_dated_table_is_measured_at_the_end_of_its_day(written, failure
     assert found(nightly("2020-03-10", max_age="36h")) == failures
 
 
-def test_window_that_has_moved_is_judged_on_its_new_day_too():
+@pytest.mark.parametrize(("has_ids", "last"), [(True, 100), (False, 100), (False, 90)])
+def test_window_that_has_moved_is_judged_on_its_new_day_too(has_ids, last):
     for day in range(1, 16):
-        wrong = day == 15
-        table("a>b*100 b>a*100" if wrong else "a>a*100 b>b*100", ids=f"{day}-").write_csv(f"2026-12-{day:02}.csv")
+        cells = f"b>a*100 a>b*{last}" if day == 15 else "a>a*100 b>b*100"
+        table(cells, ids=has_ids and f"{day}-").write_csv(f"2026-12-{day:02}.csv")
     config = {"data": {"predictions": "{date}.csv", "window": "14d"}, "regression": {}}
     tailcheck.check(config, date="2026-12-14", promote=True)
     same, moved = (tailcheck.check(config, date=f"2026-12-{day}") for day in (14, 15))
