@@ -11,7 +11,7 @@ from tailcheck.metrics.cells import Floats, Mask
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check
 from tailcheck.schemas.rules import Violations, violations
-from tailcheck.schemas.split import SHARES
+from tailcheck.schemas.split import ROUNDING, SHARES
 from tailcheck.schemas.wording import plural
 from tailcheck.tables.loaded import Loaded
 
@@ -29,9 +29,12 @@ def check_split(loaded: Loaded, config: Config) -> list[Check]:
 def _judge(
     test: Floats, rows: Floats, share: Floats | float, train: Floats | None, tolerance: float
 ) -> Violations:
-    from tailcheck.metrics.shares import chance_of_share  # SciPy is slow to import, and `score` seldom needs it.
+    columns = {"test": test, "expected": rows * share, "chance": np.ones(len(test))}
+    if (abs(test - rows * share) > ROUNDING).any():
+        # SciPy is slow to import, and a stratified split does not need it.
+        from tailcheck.metrics.shares import chance_of_share
 
-    columns = {"test": test, "expected": rows * share, "chance": chance_of_share(test, rows, share, 1 + tolerance)}
+        columns["chance"] = chance_of_share(test, rows, share, 1 + tolerance)
     table = pl.DataFrame(columns).with_row_index("class").with_columns(leeway=1 + tolerance, rows=rows)
     table = table.with_columns(train=pl.lit(None, pl.Float64) if train is None else train)
     return violations(SHARES, table.filter(pl.col("test") + pl.col("expected") > 0))
