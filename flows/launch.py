@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from tailcheck.request import Request
 from tailcheck.schemas.errors import UnavailableError, VerdictError
 from tailcheck.schemas.result import Result
 
+_TASKS = ("load", "validate", "metrics", "publish", "gate")
 _PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promote", "reason")
 
 
@@ -50,9 +52,9 @@ def _wait_until_recorded(flow_runs: list[UUID]) -> None:
         for run_id in flow_runs:
             while time.monotonic() < deadline:
                 tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[run_id])))
-                states = {task.name: task.state for task in tasks if task.state and task.state.is_final()}
-                if len(states) == len(tasks) and (
-                    "gate" in states or not all(s.is_completed() for s in states.values())
-                ):
+                ended = {task.name: task.state for task in tasks if task.state and task.state.is_final()}
+                # A later task may be recorded before an earlier one.
+                states = list(takewhile(bool, map(ended.get, _TASKS)))
+                if len(states) == len(_TASKS) or any(state and not state.is_completed() for state in states):
                     break
                 time.sleep(0.1)
