@@ -73,7 +73,7 @@ class Run:
                 self.promoted_before, self.store = store.last_promotion(), store
             baseline: Baseline | InputError | None = plan.baseline
             if plan.config.regression and baseline is None:
-                baseline = promoted_baseline(Store(plan.config), self.workspace)
+                baseline = promoted_baseline(self.store or Store(plan.config), self.workspace)
             wanted = Wanted(
                 plan.predictions,
                 baseline,

@@ -30,10 +30,10 @@ def check_named_classes(vocabulary: Vocabulary, config: Config) -> list[Check]:
 def _header_among_classes(vocabulary: Vocabulary) -> list[Check]:
     """Taken for class 0, a file's header would shift the name of every class number by one."""
     declared = vocabulary.declared
+    if not (declared and _HEADING.fullmatch(declared[0])):
+        return []
     is_numbered = any(spelling.strip()[:1].isdigit() for spelling in vocabulary.names["label"])
-    if not (declared and is_numbered and _HEADING.fullmatch(declared[0])) or declared[-1] in vocabulary.used_in(
-        *vocabulary.names
-    ):
+    if not is_numbered or declared[-1] in vocabulary.used_in(*vocabulary.names):
         return []
     message = f"labels.classes starts with {quoted(declared[0])}, which looks like a header, and its last class has no number."
     return [

@@ -82,10 +82,9 @@ class Dataset:
         """Replace the sample of a database's table with its counts or, where they will not do, its rows."""
         main, database = self.main, self.main.source.database
         needs_rows = rows or self.truth or any(role in main for role in ("n", "probabilities", "score"))
-        used = {index for at in main.binding.values() for index in at.values()}
         if (
             database
-            and database.can_count(used)
+            and database.can_count(main.used)
             and not needs_rows
             and not main.table(text_ids=True).is_multi_label
         ):
@@ -133,10 +132,9 @@ class Dataset:
             raise InputError(
                 "table.columns", message, f"Name its counts {quoted(str(main.config.columns.count))} too."
             )
-        used = {index for at in main.binding.values() for index in at.values()}
         names = COUNT_NAMES[:1] if "id" in self else COUNT_NAMES
         for index, heading in enumerate(main.shards[0].header):
-            if plain(heading) in names and index not in used:
+            if plain(heading) in names and index not in main.used:
                 message = f"{main.source.name} looks counted already: it has a column {quoted(heading)}, and no row repeats."
                 raise InputError(
                     "table.columns", message, f"Set columns.count = {quoted(heading)}, or false if it is no count."

@@ -124,6 +124,11 @@ class Bound:
         heading = self.shards[0].header[index].strip()
         return f"column {quoted(heading) if heading else index + 1} of {self.source.name}"
 
+    @property
+    def used(self) -> set[int]:
+        """The positions of the columns that have a role."""
+        return {index for at in self.binding.values() for index in at.values()}
+
     def types(self, role: str) -> set[pl.DataType]:
         return {
             shard.types[at] for shard in self.shards for at in self.bindings[shard.header].get(role, {}).values()
