@@ -39,7 +39,7 @@ class Database:
         require("sqlalchemy", "sql", "A SQL source")
         self.name = f"the query on {masked(url)}"
         self._url, self._workspace = url, workspace
-        queries = [re.sub(r";[;\s]*(--[^\n']*\s*)*$", "", query).strip() for query in queries]
+        queries = [re.sub(r";[;\s]*(--[^\n']*+\s*+)*+$", "", query).strip() for query in queries]
         self.address = url, *(" ".join(query.split()) for query in queries)
         self._parts = [f"(\n{query}\n) AS part" for query in queries]
         union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in self._parts)
