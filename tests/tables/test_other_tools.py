@@ -84,6 +84,14 @@ def test_part_of_no_bytes_is_an_empty_partition_only_beside_sparks_marker():
     assert gate("out", gate=ANY).rows == 9
 
 
+@pytest.mark.parametrize("part", ["part-1.parquet", "part-1.csv.gz", "unfinished/part-1.csv"])
+def test_sparks_marker_does_not_excuse_a_part_that_was_cut_off(part):
+    write("out/part-0.csv", "label,prediction\na,a\nb,b\n")
+    for name in (part, "_SUCCESS"):
+        write(f"out/{name}", "")
+    assert found(gate("out", gate=ANY)) == {"table.readable"}
+
+
 def test_json_keys_that_first_appear_far_down_are_not_overlooked():
     def lines(**row):
         return "".join(json.dumps({"label": label, **row}) + "\n" for label in "ab" * 2000)

@@ -126,8 +126,12 @@ def _local_files(path: Path) -> Iterator[File]:
         yield _delta_table(str(path), list(_local_files(path / DELTA_LOG)))
     else:
         files = (file for child in children if not _is_hidden(child.name) for file in _local_files(child))
-        # Spark writes an empty partition as a part of no bytes, and its marker says that none was cut off.
-        yield from (file for file in files if file.size or path / "_SUCCESS" not in children)
+        yield from (file for file in files if file.size or not _is_empty_partition(Path(file.path), children))
+
+
+def _is_empty_partition(part: Path, siblings: list[Path]) -> bool:
+    """Spark writes one as plain text of no bytes. Parquet and gzip are never empty, so such a part was cut off."""
+    return part.suffix in (".csv", ".json", ".txt") and part.with_name("_SUCCESS") in siblings
 
 
 def _delta_table(path: str, log: list[File]) -> File:
