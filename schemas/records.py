@@ -41,6 +41,8 @@ class Promotion(Record):
     snapshot: str
     snapshot_sha256: str
     label_map: dict[str, str] = {}
+    # The run's {date}.
+    date: datetime.date | None = None
 
 
 class PastRun(Record):

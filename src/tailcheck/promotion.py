@@ -45,7 +45,7 @@ def promoted_baseline(store: Store, workspace: Workspace) -> Snapshot | InputErr
         if isinstance(promotion := latest[0], DamagedError):
             raise promotion
         name = f"run {promotion.run_id}, promoted on {promotion.created:%Y-%m-%d} by {promotion.who}"
-        return Snapshot(name, store.snapshot(promotion, workspace.new_file()), promotion.label_map)
+        return Snapshot(name, store.snapshot(promotion, workspace.new_file()), promotion.label_map, promotion.date)
     except DamagedError as error:
         return InputError(
             "baseline.present",
@@ -100,7 +100,7 @@ def waived_regressions(result: Result) -> list[str]:
 
 def _with_snapshot(store: Store, result: Result, rows: Path) -> dict[str, Any]:
     snapshot = store.add_snapshot(result.run_id, rows)
-    return {"run_id": result.run_id, "label_map": result.config["labels"]["map"], **snapshot}
+    return {"run_id": result.run_id, "date": result.date, "label_map": result.config["labels"]["map"], **snapshot}
 
 
 def promote_run(
@@ -117,7 +117,9 @@ def promote_run(
                 store.snapshot(promotion, workspace.new_file())
             except DamagedError:
                 continue
-            kept = promotion.model_dump(include={"run_id", "snapshot", "snapshot_sha256", "label_map", "forced"})
+            kept = promotion.model_dump(
+                include={"run_id", "date", "snapshot", "snapshot_sha256", "label_map", "forced"}
+            )
             return record_promotion(store, **kept, reason=reason, rollback=True)
         result = store.run(run_id)
         forced = _needs_force(result, allowed=force or bool(earlier))

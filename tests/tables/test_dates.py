@@ -98,3 +98,15 @@ def test_file_from_the_future_is_not_fresh():
 @pytest.mark.parametrize("date", ["9999-12-31", "0001-01-01", "tomorrow"])
 def test_date_that_no_window_fits_is_refused(date):
     assert found(nightly(date, window="3d")) == {"config.valid"}
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_window_of_the_same_date_cannot_pass_by_losing_its_hard_rows(has_ids):
+    config = {"data": {"predictions": "{date}.csv", "window": "2d"}, "regression": {}}
+    for day in (1, 2):
+        table("a>a*100 b>b*80 b>a*20", ids=has_ids and f"{day}-").write_csv(f"2026-12-0{day}.csv")
+    tailcheck.check(config, date="2026-12-02", promote=True)
+    for day, added in ((1, "a>a"), (2, "b>b")):
+        rows = table("a>a*100 b>b*20", ids=has_ids and f"{day}-").vstack(table(added, ids=has_ids and f"new{day}"))
+        rows.write_csv(f"2026-12-0{day}.csv")
+    assert "baseline.rows" in found(tailcheck.check(config, date="2026-12-02"))

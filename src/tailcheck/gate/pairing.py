@@ -65,7 +65,7 @@ def _why_not_to_pair(baseline: LoadedBaseline, config: Config) -> str | None:
     is_new = (pl.col("side") == ONLY_LEFT) | (pl.col("relabelled") & (baseline.pairing == "position"))
     if (
         config.data.window
-        and baseline.stored
+        and baseline.is_of_another_day
         and (not baseline.pairs or baseline.pairs.rows.filter(is_new).height)
     ):
         return "data.window has moved"

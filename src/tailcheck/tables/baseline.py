@@ -1,5 +1,6 @@
 """The forms that a baseline takes: a table, a promoted snapshot, or a result."""
 
+import datetime
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,6 +47,7 @@ class Snapshot:
     name: str
     path: Path
     label_map: dict[str, str] = field(default_factory=dict)
+    date: datetime.date | None = None
 
 
 @dataclass(frozen=True)

@@ -180,4 +180,7 @@ class _Load:
         pairs = passes.pairs(pairing) if pairing else None
         source, weighted, stored = side.dataset.main.source, "weight" in side.table, passes.stored is not None
         same = bool(source.address) and source.address == self.candidate.main.source.address
-        return LoadedBaseline(source.name, passes.coded(side), weighted, stored, pairing, pairs, side.table, same)
+        moved = isinstance(passes.stored, Snapshot) and passes.stored.date != self.opener.days[-1]
+        return LoadedBaseline(
+            source.name, passes.coded(side), weighted, stored, pairing, pairs, side.table, same, moved
+        )

@@ -59,6 +59,8 @@ class LoadedBaseline:
     table: Table | None = None
     # It is read from where the predictions are.
     is_candidate: bool = False
+    # A promoted run of another {date}.
+    is_of_another_day: bool = False
 
 
 @dataclass(frozen=True)
