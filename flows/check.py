@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,7 +25,7 @@ from tailcheck.flows.notify import notify_of
 from tailcheck.request import Request
 from tailcheck.schemas.errors import UnavailableError, VerdictError
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import masked, visible
+from tailcheck.schemas.wording import masked, masked_tags, visible
 from tailcheck.steps import Run
 from tailcheck.tables.loaded import Loaded
 
@@ -33,6 +34,10 @@ RETRY_SECONDS = [2.0, 8.0, 20.0]
 # Set by `tailcheck serve`, whose runs are other processes and would leave its terminal silent.
 ECHO = "TAILCHECK_ECHO_VERDICTS"
 _ROUTINE = ("Finished in state Completed", "Task run failed with state")
+
+
+# Set by the command line, which promotes only once the server has recorded the end of the flow.
+AFTER_THE_FLOW: ContextVar[list[Callable[[], None]]] = ContextVar("after_the_flow")
 
 
 def _is_outage(task: Any, task_run: Any, state: State[Any]) -> bool:
@@ -112,6 +117,10 @@ class _FlowRun(Run):
         )
 
     def gate(self, result: Result) -> None:
+        if (later := AFTER_THE_FLOW.get(None)) is None:
+            self.promote(result)
+        else:
+            later.append(lambda: self.promote(result))
         # A run's page opens on its logs, and its header leaves out the state's message.
         get_run_logger().log(logging.INFO if result.passed else logging.ERROR, "%s", result.explanation(10))
         self.outcome = _state_of(result)
@@ -163,7 +172,7 @@ def _model_check(
         *context.flow_run.tags,
         "tailcheck",
         run.name,
-        *(masked(f"{key}={value}") for key, value in (tags or {}).items()),
+        *(f"{key}={value}" for key, value in masked_tags(tags or {}).items()),
     }
     context.flow_run.name = visible(f"{run.name} {run.date}")
     context.client.update_flow_run(
@@ -182,6 +191,7 @@ class _Discreet(Flow[..., Result]):
             else f"<{type(value).__name__}>"
             for name, value in parameters.items()
         }
+        shown |= {"tags": masked_tags(tags)} if isinstance(tags := shown.get("tags"), Mapping) else {}
         return super().serialize_parameters(without_secrets(shown))
 
 

@@ -10,7 +10,7 @@ from uuid import UUID
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 
-from tailcheck.flows.check import model_check
+from tailcheck.flows.check import AFTER_THE_FLOW, model_check
 from tailcheck.flows.server import SECONDS_TO_RECORD, prefect_api, send_what_is_queued
 from tailcheck.request import Request
 from tailcheck.schemas.errors import UnavailableError, VerdictError
@@ -21,22 +21,26 @@ _PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promot
 
 
 @contextmanager
-def flow_runner() -> Iterator[Callable[[Request], Result]]:
+def flow_runner(on_lost: Callable[[UnavailableError], None]) -> Iterator[Callable[[Request], Result]]:
     runs: list[UUID | None] = []
 
     def run(request: Request) -> Result:
+        later: list[Callable[[], None]] = []
+        AFTER_THE_FLOW.set(later)
         state: Any = model_check(**{name: getattr(request, name) for name in _PARAMETERS}, return_state=True)
         runs.append(state.state_details.flow_run_id)
         outcome: Any = state.result(raise_on_failure=False)
         if isinstance(outcome, VerdictError):
             return outcome.result
         if isinstance(outcome, Result) and state.is_completed():
+            for promote in later:
+                promote()
             return outcome
         if isinstance(outcome, BaseException):
             raise outcome
         raise UnavailableError(f"The flow run ended {state.name}.")
 
-    with prefect_api() as temporary:
+    with prefect_api(on_lost) as temporary:
         try:
             yield run
         finally:

@@ -3,15 +3,17 @@
 import logging
 import os
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 
+import certifi
 import httpx
 from filelock import FileLock
 from prefect import get_client
@@ -23,6 +25,7 @@ from tailcheck.schemas.errors import UnavailableError
 from tailcheck.schemas.wording import masked
 
 SECONDS_TO_ANSWER = 4
+SECONDS_TO_BE_GONE = 6
 SECONDS_TO_START = 600
 SECONDS_TO_RECORD = 120
 # The server ends when its standard input closes, so not even a killed tailcheck leaves it behind.
@@ -38,20 +41,55 @@ _PATIENCE = {"PREFECT_SERVER_DATABASE_TIMEOUT": "120", "PREFECT_SERVER_DATABASE_
 
 
 @contextmanager
-def prefect_api(ui_port: int | None = None) -> Iterator[bool]:
+def prefect_api(on_lost: Callable[[UnavailableError], None], ui_port: int | None = None) -> Iterator[bool]:
     """Gives whether the server is our own. With `ui_port` that one has the UI and the scheduler too."""
     if url := get_current_settings().api.url:
         _confirm_reachable(url)
-        yield False
+        with _watching(url, on_lost):
+            yield False
         return
     with own_server(ui_port) as address:
         # A temporary server has no UI; its runs show in one that is started later on the usual port.
         ui = address if ui_port else "http://127.0.0.1:4200"
-        with temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: ui}):
+        with (
+            temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: ui}),
+            _watching(f"{address}/api", on_lost),
+        ):
             try:
                 yield True
             finally:
                 send_what_is_queued()
+
+
+@contextmanager
+def _watching(url: str, on_lost: Callable[[UnavailableError], None]) -> Iterator[None]:
+    """Prefect's client tries a dead server for minutes, deaf to signals, so a thread tells the caller."""
+    done, api = threading.Event(), get_current_settings().api
+    trusted = not api.tls_insecure_skip_verify and ssl.create_default_context(
+        cafile=api.ssl_cert_file or certifi.where()
+    )
+    client = httpx.Client(timeout=3, verify=trusted if url.startswith("https") else False)
+
+    def watch() -> None:
+        answered, is_told = time.monotonic(), False
+        while not done.wait(1):
+            try:
+                # Any answer will do, and a slow one too: only a connection that fails counts.
+                client.get(f"{url.rstrip('/')}/health")
+            except (httpx.ConnectError, httpx.ConnectTimeout):
+                if time.monotonic() - answered > SECONDS_TO_BE_GONE and not (is_told or done.is_set()):
+                    is_told = True
+                    on_lost(UnavailableError(f"The Prefect server at {masked(url)} has stopped answering."))
+                continue
+            except httpx.HTTPError:
+                pass
+            answered, is_told = time.monotonic(), False
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def send_what_is_queued() -> None:

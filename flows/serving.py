@@ -21,7 +21,7 @@ from tailcheck.flows.check import ECHO, model_check
 from tailcheck.flows.notify import BLOCK_TAG, ui_address
 from tailcheck.flows.server import prefect_api
 from tailcheck.request import Request, make_plan
-from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.errors import UnavailableError, config_error
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,15 @@ def _stop_gently(*_: object) -> None:
     signal.raise_signal(signal.SIGTERM)
 
 
-def serve(checks: list[Scheduled], port: int, announce: Callable[[str], None]) -> None:
+def serve(
+    checks: list[Scheduled],
+    port: int,
+    announce: Callable[[str], None],
+    on_lost: Callable[[UnavailableError], None],
+) -> None:
     """Returns when interrupted, with the schedules paused and any server of our own stopped."""
     # Prefect's runner answers a signal with SystemExit while it is starting or already stopping.
-    with suppress(KeyboardInterrupt, SystemExit), prefect_api(ui_port=port):
+    with suppress(KeyboardInterrupt, SystemExit), prefect_api(on_lost, ui_port=port):
         for check in checks:
             check.deployment.apply()
         os.environ[ECHO] = "1"

@@ -95,7 +95,8 @@ class Data(Section):
     train: Location | None = None
     truth: Location | None = None
     min_labelled: Share | None = None
-    min_rows: Rows = 1
+    extra_labels: StrictBool | None = None
+    min_rows: Rows | None = None
     max_age: Duration | None = None
     lag: Days | None = None
     window: Days | None = None
@@ -232,7 +233,8 @@ class Regression(Section):
     recall_drop: Share = 0.05
     precision_drop: Share | None = None
     classes: dict[Label, ClassDrops] = {}
-    paired: StrictBool = True
+    paired: StrictBool | None = None
+    max_lost: Share = 0.0
     statistical: StrictBool = True
 
 
@@ -241,14 +243,17 @@ ADJUSTABLE_CHECKS = [
     *(f"split.{name}" for name in ("stratified", "coverage", "leakage")),
     *(f"gate.{key}" for key in LIMIT_KEYS),
     *(f"gate.class_{key}" for key in ClassFloors.model_fields),
-    *(f"regression.{name}" for name in ("macro_f1", "recall", "collapse", "precision")),
+    *(f"regression.{name}" for name in ("macro_f1", "recall", "collapse", "precision", "erosion")),
+    "baseline.slices",
 ]
 
 
 def _adjustable(pattern: str) -> str:
     if not any(fnmatchcase(check, pattern) for check in ADJUSTABLE_CHECKS):
         hint = nearest(pattern, ADJUSTABLE_CHECKS).strip()
-        raise ValueError(f'names "{pattern}", which is no split.*, gate.* or regression.* check. {hint}')
+        raise ValueError(
+            f'names "{pattern}", which is not baseline.slices or a split.*, gate.* or regression.* check. {hint}'
+        )
     return pattern
 
 
@@ -288,11 +293,16 @@ class Config(Section):
     split: Split = Field(default_factory=Split)
     rare: Rare = Field(default_factory=Rare)
     gate: Gate = Field(default_factory=Gate)
-    regression: Regression | None = None
+    regression: Regression | Literal[False] | None = None
     severity: Annotated[dict[CheckPattern, Literal["warn", "off"]], BeforeValidator(_dotted)] = {}
     waiver: list[Waiver] = []
     schedule: Schedule = Field(default_factory=Schedule)
     cluster: Cluster | None = None
+
+    @property
+    def regression_rules(self) -> Regression:
+        """A promoted run is compared with by the default rules, where the config states none."""
+        return self.regression or Regression()
 
     def all_floors(self) -> list[Floors]:
         return [self.gate, *self.gate.slices.values()]

@@ -33,8 +33,9 @@ def _class_conflicts(config: Config) -> Iterator[str]:
 
 def _data_conflicts(config: Config) -> Iterator[str]:
     data = config.data
-    if data.min_labelled is not None and not data.truth:
-        yield "data.min_labelled is for labels kept apart. Set data.truth too."
+    for key in ("min_labelled", "extra_labels"):
+        if getattr(data, key) is not None and not data.truth:
+            yield f"data.{key} is for labels kept apart. Set data.truth too."
     if data.lag and not any(map(is_dated, (data.predictions, data.truth, data.train))):
         yield "data.lag moves {date}, and no source holds {date}."
     if data.window and not is_dated(data.predictions):

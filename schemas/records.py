@@ -28,6 +28,22 @@ class Summary(TypedDict):
     rare: list[int]
 
 
+class Fall(Record):
+    drop: float = 0.0
+    variance: float = 0.0
+
+    def plus(self, drop: float, variance: float) -> "Fall":
+        return Fall(drop=self.drop + drop, variance=self.variance + variance)
+
+
+class Drift(Record):
+    """What the automatic promotions since a person's last one have added up to."""
+
+    steps: int = 0
+    macro_f1: Fall = Fall()
+    recall: dict[str, Fall] = {}
+
+
 class Promotion(Record):
     """`snapshot` is the file of the run's rows, and `label_map` the `labels.map` that they went through."""
 
@@ -43,6 +59,8 @@ class Promotion(Record):
     label_map: dict[str, str] = {}
     # The run's {date}.
     date: datetime.date | None = None
+    # Null where a person promoted.
+    drift: Drift | None = None
 
 
 class PastRun(Record):

@@ -3,11 +3,16 @@
 import bisect
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 # Control characters, line separators, direction overrides and what XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
-_URL_PASSWORD = re.compile(r"(://[^:/@\s]*:)(?!\$\{\w+\}@)\S*@")
+# Any `user:password@`, since a mistyped URL has lost its `://`. An image such as `model:v1@sha256:…` is not one.
+_URL_PASSWORD = re.compile(r"((?:://[^:/@\s]*:)|(?<=\w):(?![/\\]))(?!\$\{\w+\}@)\S*@(?!sha\d+:)")
+_SECRET_WORDS = "password|passwd|pwd|secret|token|credentials?|authorization|(?:api|access|secret|private)[_-]?key"
+_SECRET_NAME = re.compile(rf"(?i)(?<![a-z])(?:{_SECRET_WORDS})$")
+_NAMED_SECRET = re.compile(rf"(?i)((?<![a-z])(?:{_SECRET_WORDS})=)(?!\$\{{)(?:'[^']*'|[^&;\s]+)")
 _URL_SECRET = re.compile(
     r"(?i)((?:[?&;][\w-]*(?:password|pwd|secret|token|sig|signature|credential|key)|\bpassword ?)= ?)(?!\$\{)(?:'[^']*'|[^&;\s]+)"
 )
@@ -22,9 +27,16 @@ def visible(text: str) -> str:
 
 
 def masked(text: str) -> str:
-    """Hide the secrets of any URL in the text."""
+    """Hide the secrets of any URL in the text, and any such as `api_token=…`."""
+    text = _NAMED_SECRET.sub(r"\1***", text)
     text = _URL_TOKEN.sub(r"\1***@", _SPACED_PASSWORD.sub(r"\1***@", text))
     return _URL_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+
+
+def masked_tags(tags: Mapping[Any, Any]) -> dict[str, str]:
+    return {
+        str(key): "***" if _SECRET_NAME.search(str(key)) else masked(str(value)) for key, value in tags.items()
+    }
 
 
 def clipped(text: str, length: int = 60) -> str:
@@ -65,3 +77,11 @@ def score_name(key: str) -> str:
     for short, name in SCORE_NAMES.items():
         key = re.sub(rf"(?<![a-z]){short}$", name, key)
     return key.replace("_", " ").replace("hamming", "Hamming")
+
+
+def account(scored: int, left_out: Mapping[str, int]) -> str:
+    """What became of every row that was read."""
+    if not left_out:
+        return f"all {plural(scored, 'row')} scored"
+    reasons = listed([f"{rows:,} {reason}" for reason, rows in left_out.items()], len(left_out))
+    return f"{scored:,} of {plural(scored + sum(left_out.values()), 'row')} scored; left out: {reasons}"

@@ -33,6 +33,26 @@ def table(cells, *, ids="r", columns=("label", "prediction")):
     )
 
 
+RIGHT = pl.col("label") == pl.col("prediction")
+
+
+def stream_of(ids, wrong=0.05):
+    """A row for each id, the same whenever it is asked for: 60% "a", 35% "b" and 5% "c". More mistakes only add."""
+    ids = np.array(ids)
+    kind, luck = (ids * 0.6180339887 % 1), (ids * 0.7548776662 % 1)
+    label = np.select([kind < 0.6, kind < 0.95], ["a", "b"], "c")
+    return pl.DataFrame(
+        {"id": ids, "label": label, "prediction": np.where(luck < wrong, np.where(label == "a", "b", "a"), label)}
+    )
+
+
+def promoted(config="tailcheck.toml", *, predictions=None, overrides=None, reason=None, **options):
+    """Check, and promote that run as a person would."""
+    result = tailcheck.check(config, predictions=predictions, overrides=overrides, **options)
+    tailcheck.promote(result, config=config, predictions=predictions, overrides=overrides, reason=reason)
+    return result
+
+
 def training(cells, path="train.csv"):
     table(cells, ids="t", columns=["label"]).write_csv(path)
     return path

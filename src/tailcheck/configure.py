@@ -75,6 +75,8 @@ def without_secrets(settings: Settings) -> dict[str, Any]:
     def mask(value: Any) -> Any:
         if isinstance(value, Mapping):
             return without_secrets(value)
+        if isinstance(value, list):
+            return [mask(item) if isinstance(item, Mapping) else item for item in value]
         return masked(value) if isinstance(value, str) else value
 
     return {key: mask(value) for key, value in settings.items()}

@@ -99,10 +99,14 @@ class Destinations:
         try:
             yield
         except BaseException:
-            for path in (self._path(kind, name) for kind in REPORTS if self._checked and self.wants(kind)):
-                with suppress(OSError):
-                    path.unlink() if path.is_file() and not path.is_symlink() else None
+            self.remove(name)
             raise
+
+    def remove(self, name: str) -> None:
+        for path in (self._path(kind, name) for kind in REPORTS if self._checked and self.wants(kind)):
+            with suppress(OSError):
+                if path.is_file() and not path.is_symlink():
+                    path.unlink()
 
     def _path(self, kind: str, name: str) -> Path:
         return Path(self._paths[kind].replace("{name}", quote(name, safe=" ")))

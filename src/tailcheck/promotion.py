@@ -3,18 +3,18 @@
 import datetime
 import getpass
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tailcheck.configure import as_recorded
+from tailcheck.gate.erosion import drift_after
 from tailcheck.gate.judgement import confusion_of
 from tailcheck.gate.outcomes import warned
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import InputError
-from tailcheck.schemas.records import Promotion
-from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import listed
+from tailcheck.schemas.records import Drift, Promotion
+from tailcheck.schemas.result import Check, Result
+from tailcheck.schemas.wording import listed, masked
 from tailcheck.store.seal import DamagedError
 from tailcheck.store.store import Store
 from tailcheck.tables.baseline import Snapshot
@@ -26,23 +26,16 @@ from tailcheck.tables.source import IN_MEMORY, STANDARD_INPUT, days_to
 from tailcheck.tables.workspace import Workspace
 
 
-class NothingPromotedError(InputError):
-    def __init__(self, store: Store) -> None:
-        message = f"There is no baseline: no run of {store.name} has been promoted in {store.describe('')}."
-        super().__init__(
-            "baseline.present",
-            message,
-            "Run `tailcheck promote` to make this run the baseline, or set regression.baseline.",
-        )
-
-
-def promoted_baseline(store: Store, workspace: Workspace) -> Snapshot | InputError:
+def promoted_baseline(
+    store: Store, promotion: Promotion | DamagedError | None, workspace: Workspace
+) -> Snapshot | InputError:
     """A damaged baseline is a problem to report; an older one never takes its place."""
-    latest = store.promotions(last=1)
-    if not latest:
-        return NothingPromotedError(store)
+    if promotion is None:
+        message = f"There is no baseline: no run of {store.name} has been promoted in {store.describe('')}."
+        remedy = "If the store was lost, restore it. Otherwise run `tailcheck promote` to make this run the first baseline."
+        return InputError("baseline.present", message, remedy)
     try:
-        if isinstance(promotion := latest[0], DamagedError):
+        if isinstance(promotion, DamagedError):
             raise promotion
         name = f"run {promotion.run_id}, promoted on {promotion.created:%Y-%m-%d} by {promotion.who}"
         return Snapshot(name, store.snapshot(promotion, workspace.new_file()), promotion.label_map, promotion.date)
@@ -55,42 +48,25 @@ def promoted_baseline(store: Store, workspace: Workspace) -> Snapshot | InputErr
 
 
 def prepare_promotion(
-    store: Store, result: Result, loaded: Loaded, workspace: Workspace, promoted_before: str | None
-) -> dict[str, Any] | None:
+    store: Store, result: Result, loaded: Loaded, workspace: Workspace, drift: Drift | None, reason: str | None
+) -> Promotion | None:
     """What `check --promote` will record, if it takes this run. The result is told either way."""
-    is_first, failures = isinstance(loaded.baseline_problem, NothingPromotedError), result.with_status("fail")
-    if not all(is_first and check.id == "baseline.present" for check in failures):
+    if not result.passed:
         result.notes = [*result.notes, "This run was not promoted."]
         return None
     if waived_regressions(result):
-        _hold_back(
-            result,
-            "its waived regressions would become the norm",
-            "To accept them for good, run `tailcheck promote`.",
-        )
+        remedy = "To accept them for good, run `tailcheck promote`."
+        result.checks.append(held_back("its waived regressions would become the norm", remedy))
         return None
-    rows = write_snapshot(loaded, workspace)
-    if "regression" in result.config and store.last_promotion() != promoted_before and not _ties(store, result):
-        _hold_back(result, "another run became the baseline meanwhile", "Check again, against that one.")
-        return None
-    fields = _with_snapshot(store, result, rows)
-    for check in failures:
-        check.message = "There was no baseline to compare with, so this first run cannot pass."
-        check.remedy = "It is the baseline from now on, and the next run will be judged against it."
+    if result.comparison and "baseline" not in (result.config.get("regression") or {}):
+        drift = drift_after(drift, result.comparison)
+    fields = _with_snapshot(store, result, write_snapshot(loaded, workspace))
     result.notes = [*result.notes, "This run is now the baseline."]
-    return fields
+    return new_promotion(**fields, drift=drift or Drift(), reason=reason or "check --promote")
 
 
-def _ties(store: Store, result: Result) -> bool:
-    """Whether the baseline has this run's very counts, as when one commit is checked twice."""
-    [latest] = store.promotions(last=1)
-    with suppress(DamagedError):
-        return isinstance(latest, Promotion) and store.run(latest.run_id).confusion == result.confusion
-    return False
-
-
-def _hold_back(result: Result, cause: str, remedy: str) -> None:
-    result.checks.append(warned("promotion.allowed", f"This run was not promoted: {cause}.", remedy))
+def held_back(cause: str, remedy: str) -> Check:
+    return warned("promotion.allowed", f"This run was not promoted: {cause}.", remedy)
 
 
 def waived_regressions(result: Result) -> list[str]:
@@ -107,7 +83,7 @@ def promote_run(
     config: Config, run: str | None, *, force: bool, reason: str | None, predictions: Place | None
 ) -> Promotion:
     store = Store(config)
-    run_id = store.find_run(run)
+    run_id, (number, _) = store.find_run(run), store.last_promotion()
     if force and not (reason or "").strip():
         raise _refusal("--force needs a reason.", 'Add --reason "…".')
     with Workspace() as workspace:
@@ -120,12 +96,18 @@ def promote_run(
             kept = promotion.model_dump(
                 include={"run_id", "date", "snapshot", "snapshot_sha256", "label_map", "forced"}
             )
-            return record_promotion(store, **kept, reason=reason, rollback=True)
+            return _record(store, new_promotion(**kept, reason=reason, rollback=True), number)
         result = store.run(run_id)
         forced = _needs_force(result, allowed=force or bool(earlier))
         loaded = _read_again(result, config, predictions, workspace)
         fields = _with_snapshot(store, result, write_snapshot(loaded, workspace))
-        return record_promotion(store, **fields, reason=reason, forced=forced)
+        return _record(store, new_promotion(**fields, reason=reason, forced=forced), number)
+
+
+def _record(store: Store, promotion: Promotion, after: int) -> Promotion:
+    if not store.add_promotion(promotion, after):
+        raise _refusal("Another run became the baseline meanwhile.", "See `tailcheck history`, and promote again.")
+    return promotion
 
 
 def _refusal(message: str, remedy: str) -> InputError:
@@ -165,17 +147,19 @@ def _read_again(result: Result, current: Config, predictions: Place | None, work
     except InputError as error:
         raise _refusal(f"{changed}: {error.message}", "Check again, and promote that run.") from None
     now = {role: source for role, source in loaded.inputs.items() if role in ("predictions", "truth")}
-    altered = [source.location for role, source in now.items() if source.digest != result.inputs[role].digest]
+    altered = [
+        source.location for role, source in now.items() if result.inputs[role].digest not in (source.digest, None)
+    ]
     if altered or confusion_of(loaded) != result.confusion:
         message = f"{changed}: {listed(altered) or loaded.table.name} is not what was judged."
         raise _refusal(message, "Check again, and promote that run.")
     return loaded
 
 
-def record_promotion(store: Store, **fields: Any) -> Promotion:
-    promotion = Promotion(created=datetime.datetime.now(datetime.UTC), who=_who(), **fields)
-    store.add_promotion(promotion)
-    return promotion
+def new_promotion(reason: str | None, **fields: Any) -> Promotion:
+    return Promotion(
+        created=datetime.datetime.now(datetime.UTC), who=_who(), reason=reason and masked(reason), **fields
+    )
 
 
 def _who() -> str:

@@ -79,18 +79,15 @@ def make_plan(request: Request) -> Plan:
         raise config_error(
             f"{where} does not set data.predictions.", f"`tailcheck init TABLE` writes a {DEFAULT_FILE}."
         )
-    if request.command == "check" and not config.floor_keys() and config.regression is None:
-        raise config_error(
-            f"{where} has no rule, so it would pass any model.",
-            "Set a floor such as gate.macro_f1, or add [regression].",
-        )
+    if request.baseline is not None and config.regression is False:
+        raise config_error(f"A baseline was given, and {where} has regression = false.", "Remove one.")
     if request.promote and not request.save:
         raise config_error("A run that is not saved cannot be promoted.", "Drop --no-save or --promote.")
     if request.reason and not request.promote:
         raise config_error("--reason says why a run is promoted.", "Add --promote, or record it with --tag.")
     baseline: Baseline | None = request.baseline
     if not isinstance(baseline, Result):
-        baseline = _place(baseline, config.regression.baseline if config.regression else None)
+        baseline = _place(baseline, config.regression_rules.baseline)
     days = days_to(_date(request, config), config)
     as_of = datetime.datetime.now(datetime.UTC)
     if is_dated(config.data.predictions):

@@ -12,12 +12,12 @@ from tailcheck.gate.outcomes import failed, from_error
 from tailcheck.gate.policy import verdict_of
 from tailcheck.gate.validation import validate
 from tailcheck.outputs import Destinations, Renderings
-from tailcheck.promotion import prepare_promotion, promoted_baseline, record_promotion
+from tailcheck.promotion import held_back, prepare_promotion, promoted_baseline
 from tailcheck.request import Plan, Request, make_plan
-from tailcheck.schemas.errors import InputError
-from tailcheck.schemas.records import History
+from tailcheck.schemas.errors import InputError, config_error
+from tailcheck.schemas.records import Drift, History, Promotion
 from tailcheck.schemas.result import Check, Result
-from tailcheck.schemas.wording import masked
+from tailcheck.schemas.wording import masked, masked_tags
 from tailcheck.store.history import recent_history
 from tailcheck.store.store import Store, report_of
 from tailcheck.tables.baseline import Baseline
@@ -40,7 +40,9 @@ class Run:
         self.history: History | None = None
         self.plan: Plan | None = None
         self.store: Store | None = None
-        self.promoted_before: str | None = None
+        self.promoted_before = 0
+        self.drift: Drift | None = None
+        self.promotion: Promotion | None = None
         self.problem: InputError | None = None
         try:
             self.plan = make_plan(request)
@@ -55,7 +57,7 @@ class Run:
             checks, sound = self.step("validate", lambda: self.validate(loaded))
             result = self.step("metrics", lambda: self.metrics(loaded, checks, sound))
             self.step("publish", lambda: self.publish(result, loaded))
-        self.step("gate", lambda: self.gate(result))
+            self.step("gate", lambda: self.gate(result))
         return result
 
     def step(self, name: str, work: Callable[[], T]) -> T:
@@ -67,18 +69,26 @@ class Run:
             self.destinations.protect(request.config, plan, self.name)
             if plan is None:
                 return None
-            if request.save:
+            baseline: Baseline | InputError | None = plan.baseline
+            wants_promoted = (
+                request.command == "check" and plan.config.regression is not False and baseline is None
+            )
+            if request.save or wants_promoted:
                 # Asked now, so that a store which is not there makes an invalid run that still has its reports.
                 store = Store(plan.config)
-                self.promoted_before, self.store = store.last_promotion(), store
-            baseline: Baseline | InputError | None = plan.baseline
-            if plan.config.regression and baseline is None:
-                baseline = promoted_baseline(self.store or Store(plan.config), self.workspace)
+                self.promoted_before, promotion = store.last_promotion()
+                self.store = store if request.save else None
+                self.drift = promotion.drift if isinstance(promotion, Promotion) else None
+                if wants_promoted and (promotion or plan.config.regression):
+                    baseline = promoted_baseline(store, promotion, self.workspace)
+            if request.command == "check" and baseline is None and not plan.config.floor_keys():
+                remedy = "Set a floor such as gate.macro_f1, or add [regression]."
+                raise config_error(f"The config of {self.name} has no rule, so it would pass any model.", remedy)
             wanted = Wanted(
                 plan.predictions,
                 baseline,
                 request.promote or "errors" in request.outputs,
-                request.command == "check",
+                request.save,
             )
             return load(wanted, Opener(plan.config, plan.days, self.workspace))
         except InputError as problem:
@@ -109,6 +119,7 @@ class Run:
                     self.plan.config,
                     command=self.request.command,
                     today=self.created.date(),
+                    drift=self.drift if self.plan.baseline is None else None,
                 )
         return Result.model_construct(
             run_id=f"{self.created:%Y%m%d-%H%M%S-%f}{uuid.uuid4().hex[:4]}",
@@ -116,25 +127,36 @@ class Run:
             created=self.created,
             date=self.date,
             verdict=verdict_of(fields["checks"]),
-            tags={str(key): masked(str(value)) for key, value in self.request.tags.items()},
+            tags=masked_tags(self.request.tags),
             **fields,
         )
 
     def publish(self, result: Result, loaded: Loaded | None) -> None:
-        store, promotion = self.store, None
-        if store and loaded and self.request.promote:
-            promotion = prepare_promotion(store, result, loaded, self.workspace, self.promoted_before)
+        if self.store and loaded and self.request.promote:
+            self.promotion = prepare_promotion(
+                self.store, result, loaded, self.workspace, self.drift, self.request.reason
+            )
+        self._write_reports(result)
+        if self.destinations.wants("errors"):
+            self._write_errors(result, loaded)
+
+    def promote(self, result: Result) -> None:
+        """The last thing that a run does, so that one which cannot finish never becomes the baseline."""
+        if self.store and self.promotion and not self.store.add_promotion(self.promotion, self.promoted_before):
+            result.notes = result.notes[:-1]
+            result.checks.append(
+                held_back("another run became the baseline meanwhile", "Check again, against that one.")
+            )
+            self._write_reports(result)
+
+    def _write_reports(self, result: Result) -> None:
+        store = self.store
         if store:
             result.report, self.history = store.describe(report_of(result)), recent_history(store, result)
         renderings = Renderings([result], self.history)
         if store:
             store.save(result, renderings.compact_json, renderings["html"])
         self.destinations.write(renderings, self.name)
-        if self.destinations.wants("errors"):
-            self._write_errors(result, loaded)
-        # Last, so that a run which could not finish never becomes the baseline.
-        if store and promotion:
-            record_promotion(store, **promotion, reason=self.request.reason or "check --promote")
 
     def _write_errors(self, result: Result, loaded: Loaded | None) -> None:
         rows, paired = self.workspace.new_file(), bool(result.comparison and result.comparison.paired)
@@ -145,6 +167,7 @@ class Run:
 
     def gate(self, result: Result) -> None:
         """A direct caller reads the verdict from the Result."""
+        self.promote(result)
 
     def unfinished(self, error: Exception) -> Result:
         """Stands for a run that crashed in a report on several, which must not look complete without it."""

@@ -99,7 +99,7 @@ def test_paths_are_relative_to_the_config_and_those_of_set_to_the_working_folder
         ("gate.macro_f1 = nan", "gate.macro_f1"),
         ("gate.macro_f1 = true", "gate.macro_f1"),
         ("gate.classes.acount.recall = 0.9", 'Did you mean "account"?'),
-        ('gate.macro_f1 = 0.1\nseverity."labels.unknown" = "off"', "no split.*, gate.* or regression.* check"),
+        ('gate.macro_f1 = 0.1\nseverity."labels.unknown" = "off"', "or a split.*, gate.* or regression.* check"),
         (
             'gate.macro_f1 = 0.1\n[[waiver]]\ncheck = "gate.macro_f1"\nreason = "x"',
             "waiver[1].expires is required",
@@ -225,7 +225,8 @@ def test_init_writes_floors_that_pass_today_and_catch_a_lost_class(cli, classes)
 def test_fresh_samples_seldom_miss_the_floors_of_init(cli):
     long_tailed(3000, 15, seed=100).write_csv("p.csv")
     cli("init", "p.csv")
-    assert sum(not tailcheck.check(predictions=long_tailed(3000, 15, seed), save=False) for seed in range(30)) <= 4
+    fresh = {"save": False, "overrides": {"regression": False}}
+    assert sum(not tailcheck.check(predictions=long_tailed(3000, 15, seed), **fresh) for seed in range(30)) <= 4
 
 
 def test_init_keeps_options_and_awkward_labels(cli):
@@ -235,7 +236,8 @@ def test_init_keeps_options_and_awkward_labels(cli):
         "init", "p.csv", "--label", "gold", "--prediction", "out", "--train", "train.csv", "--config", "ci/m.toml"
     )
     assert (done.code, "will fail split.stratified" in done.text) == (0, True)
-    write("ci/m.toml", Path("ci/m.toml").read_text("utf-8").replace("# [severity]\n# ", "[severity]\n"))
+    write("ci/m.toml", Path("ci/m.toml").read_text("utf-8").replace('# "split.', '"split.'))
+    assert (cli("check", "--no-prefect", "ci/m.toml").code, cli("promote", "--config", "ci/m.toml").code) == (2, 0)
     assert cli("check", "--no-prefect", "ci/m.toml").code == 0
 
 

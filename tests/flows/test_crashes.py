@@ -1,5 +1,6 @@
 """Whatever stops a run, its exit code is never that of a verdict."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -72,3 +73,20 @@ def test_unreachable_api_exits_3_within_10_seconds_and_names_the_way_round(model
     assert "--no-prefect" in said
     assert not [word for word in ("Traceback", "hunter2") if word in said]
     assert not Path("out.xml").exists()
+
+
+@pytest.mark.services
+def test_a_server_that_dies_ends_the_check_and_moves_no_baseline(model, launch, serve, folder):
+    server, api, _ = serve(model().path)
+    os.mkfifo("pipe")
+    made = model(predictions="pipe")
+    process = launch(*COMMAND, "check", made.path, "--promote", PREFECT_API_URL=api.url)
+    with Path("pipe").open("w") as pipe:
+        [child] = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
+        os.kill(int(child), signal.SIGKILL)
+        pipe.write(Path(f"{made.name}.csv").read_text())
+    assert (process.wait(120), server.wait(120)) == (3, 3)
+    assert [
+        "stopped answering" in one.output() and "Traceback" not in one.output() for one in (process, server)
+    ] == [True] * 2
+    assert not list(folder.glob(".tailcheck/*/promotions/*"))

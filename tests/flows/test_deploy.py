@@ -136,8 +136,7 @@ def test_ci_command_promotes_on_main_and_keeps_a_blocked_pull_request_out_of_the
         assert keep in text
         return cli(*shlex.split(command.replace("$KEEP", keep))).code
 
-    # The first run has no baseline to pass against, and becomes it.
-    assert [run("--promote", "a>a*99 b>b*99") for _ in range(2)] == [2, 0]
+    assert (run("--promote", "a>a*99 b>b*99"), cli("promote").code, run("--promote", "a>a*99 b>b*99")) == (2, 0, 0)
     assert run("--no-save", "a>a*99 b>a*50 b>b*49") == 1
     assert len(list(Path(".tailcheck/m/runs").iterdir())) == 2
     assert "<failure" in Path("report.xml").read_text()

@@ -59,12 +59,15 @@ def test_tables_whose_shared_rows_are_all_excluded_are_invalid():
         )
         for cells, shift in (("a>a*2 b>b*2", 0), ("a>b*2 b>a*2", 50))
     )
-    assert found(gate(after, before, labels={"exclude": ["O"]})) == {"baseline.classes"}
+    assert found(gate(after, before, labels={"exclude": ["O"]}, regression={"max_lost": 1})) == {
+        "baseline.classes"
+    }
 
 
-@pytest.mark.parametrize(("hits", "verdict"), [(4, "invalid"), (5, "passed")])
+@pytest.mark.parametrize(("hits", "verdict"), [(3, "invalid"), (4, "passed")])
 def test_collapse_alone_is_a_rule_only_where_a_class_could_collapse(hits, verdict):
-    cells, off = f"a>a*{hits} b>b*{hits}", {"regression.macro_f1": "off", "regression.recall": "off"}
+    cells = f"a>a*{hits} b>b*{hits}"
+    off = {f"regression.{rule}": "off" for rule in ("macro_f1", "recall", "precision")}
     assert gate(cells, cells, severity=off).verdict == verdict
 
 
@@ -94,13 +97,6 @@ def test_a_class_is_due_in_proportion_to_the_candidates_size(scale, fails):
     assert ("baseline.classes:c" in found(result)) == fails
 
 
-@pytest.mark.parametrize(("added", "fails"), [(77, True), (78, False)])
-def test_a_thinned_class_fails_unpaired_while_nine_tenths_of_the_candidate_is_old(added, fails):
-    before = table("a>a*600 b>b*400")
-    after = pl.concat([before.head(700), table(f"a>a*{added}", ids="new")])
-    assert ("baseline.rows:b" in found(gate(after, before))) == fails
-
-
 @pytest.mark.parametrize(
     ("before", "after", "fails"),
     [
@@ -112,7 +108,7 @@ def test_a_thinned_class_fails_unpaired_while_nine_tenths_of_the_candidate_is_ol
     ],
 )
 def test_half_of_a_class_of_ten_relabelled_is_damage_unless_the_class_is_new(before, after, fails):
-    assert ("baseline.rows" in found(gate(f"a>a*300 b>b*300 {after}", f"a>a*300 b>b*300 {before}"))) == fails
+    assert ("half or more" in gate(f"a>a*300 b>b*300 {after}", f"a>a*300 b>b*300 {before}").explanation()) == fails
 
 
 @pytest.mark.parametrize(("rows", "status"), [(10, "pass"), (8, "pass"), (12, "pass"), (7, "warn"), (13, "warn")])

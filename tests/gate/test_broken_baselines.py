@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import tailcheck
-from making import found, gate, table, write
+from making import found, gate, promoted, table, write
 
 POOR = "a>a*25 a>b*25 b>b*25 b>a*25"
 
@@ -16,7 +16,8 @@ def test_a_baseline_that_only_abstains_is_refused(baseline):
 
 
 @pytest.mark.parametrize(
-    ("strays", "classes", "status"), [(5, ["a", "b"], "fail"), (4, ["a", "b"], "warn"), (20, None, "warn")]
+    ("strays", "classes", "status"),
+    [(5, ["a", "b"], "fail"), (4, ["a", "b"], "warn"), (5, None, "fail"), (4, None, "warn")],
 )
 def test_a_baselines_stray_predictions_are_named(strays, classes, status):
     result = gate("a>a*50 b>b*50", f"a>a*50 b>b*{50 - strays} b>b_old*{strays}", labels={"classes": classes})
@@ -74,12 +75,12 @@ def test_a_promoted_table_of_sets_without_ids_stays_paired():
         "labels.separator": "|",
         "regression": {},
     }
-    tailcheck.check(config, promote=True)
+    promoted(config)
     assert tailcheck.check(config).comparison.method == "paired by position"
 
 
 def test_a_baseline_that_the_config_no_longer_accepts_can_be_replaced():
-    tailcheck.check({"regression": {}, "labels.abstain": True}, predictions=table("a>a*5 b>b*4 b>"), promote=True)
+    promoted({"regression": {}, "labels.abstain": True}, predictions=table("a>a*5 b>b*4 b>"))
     clean = table("a>a*5 b>b*5")
     assert found(tailcheck.check({"regression": {}}, predictions=clean)) == {"baseline.classes"}
     tailcheck.promote(config={}, predictions=clean, force=True, reason="no more abstentions")
@@ -90,6 +91,6 @@ def test_a_check_against_its_own_file_is_no_pass():
     table(POOR).write_csv("p.csv")
     table(POOR).write_csv("copy.csv")
     result = gate("p.csv", "./p.csv")
-    assert (found(result), found(result, "warn")) == ({"rules.active"}, {"baseline.present"})
+    assert found(result) == found(tailcheck.compare("p.csv", "p.csv"), "warn") == {"baseline.present"}
     assert gate("p.csv", "copy.csv").passed
     assert tailcheck.compare("p.csv", "p.csv").passed

@@ -17,7 +17,7 @@ BAD = "a>a*450 a>b*50 b>b*270 b>a*30 c>c*20 c>a*180"
 def test_labels_that_differ_are_pointed_out_although_the_test_set_has_grown():
     overwritten = table(BAD).with_columns(label="prediction")
     result = gate(pl.concat([overwritten, table("a>a*60 b>b*40 c>c*20", ids="new")]), GOOD)
-    assert any("labels differ on 260 of 1,000" in check.message for check in result.with_status("warn"))
+    assert any("labels differ on 260 of 1,000" in check.message for check in result.with_status("fail"))
 
 
 def test_counted_baseline_under_another_heading_is_not_read_as_one_row_a_cell():
@@ -38,7 +38,7 @@ def test_predictions_are_no_baseline_of_their_own_under_any_name(spelling):
     write("out/p.csv", table(BAD).write_csv())
     Path("link.csv").symlink_to("out/p.csv")
     result = gate("out/p.csv", spelling)
-    assert (found(result), found(result, "warn")) == ({"rules.active"}, {"baseline.present"})
+    assert found(result) == {"baseline.present"}
 
 
 def test_the_same_query_is_no_baseline():
@@ -48,7 +48,7 @@ def test_the_same_query_is_no_baseline():
     first, second = (
         {"url": "sqlite:///p.db", "query": query} for query in ("select * from p", "select *\nfrom p;")
     )
-    assert found(gate(None, data={"predictions": first}, regression={"baseline": second})) == {"rules.active"}
+    assert found(gate(None, data={"predictions": first}, regression={"baseline": second})) == {"baseline.present"}
 
 
 @pytest.mark.parametrize("ids", [["100000.0", "100001.0"], ["1e+05", "100001.00"], ["100000", " 100001 "]])
@@ -152,7 +152,7 @@ def test_retired_class_may_leave_the_test_set_while_it_is_in_the_training_rows(s
     before = table("a>a*500 b>b*300 c>c*20")
     result = gate(before.filter(pl.col("label") != "c"), before, labels=labels, data=data)
     assert found(result) == set()
-    assert [check.message[:28] for check in result.with_status("warn")] == ["20 rows of excluded classes "]
+    assert [check.message[:28] for check in result.with_status("warn")] == ["20 rows of retired classes a"]
 
 
 def test_one_number_spelled_two_ways_in_a_column_is_pointed_out():

@@ -96,9 +96,12 @@ def test_a_floor_on_an_undefined_score_fails():
     assert found(gate("a>a*50 b>a", gate={"rare_precision": 0.0})) == {"gate.rare_precision:b"}
 
 
-@pytest.mark.parametrize(("least", "status"), [(4, "fail"), (5, "warn")])
+@pytest.mark.parametrize(("least", "status"), [(3, "fail"), (4, "warn")])
 def test_a_class_under_min_support_only_warns(least, status):
-    result = gate("a>a*100 b>a*4", rare={"min_support": least}, gate={"rare_recall": 0.5})
+    assert found(gate("a>a*100 b>a*4", rare={"min_support": 99}, gate={"rare_recall": 0.5})) == {
+        "gate.rare_recall:b"
+    }
+    result = gate("a>a*100 b>a*3", rare={"min_support": least}, gate={"rare_recall": 0.5})
     assert found(result, status) == {"gate.rare_recall:b"}
 
 
@@ -164,7 +167,9 @@ def test_the_most_particular_severity_wins():
 
 
 def test_a_slice_fails_while_the_whole_passes():
-    rows = table("en>a>a*200 en>b>b*200 de>a>a*15 de>b>a*15 fi>a>b*29 >a>b*30", columns=SLICED)
+    rows = table(
+        "en>a>a*200 en>b>b*200 de>a>a*15 de>b>a*15 fi>a>a*9 fi>a>b*3 fi>b>b*8 fi>b>a*9 >a>b*29", columns=SLICED
+    )
     result = gate(
         rows, columns={"slices": ["language"]}, gate={"macro_f1": 0.8, "slices": {"language": {"macro_f1": 0.7}}}
     )

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import tailcheck
-from making import found, gate, long_tailed, table, write
+from making import found, gate, long_tailed, promoted, table, write
 from tailcheck.gate.outcomes import failed
 from tailcheck.gate.waivers import apply_waivers
 from tailcheck.schemas.config import Config
@@ -135,10 +135,11 @@ def test_fewer_frauds_caught_is_blocked_though_macro_f1_holds():
     ("cells", "rules", "status"),
     [
         ("c>c>a*5", {}, "fail"),
-        ("c>c>a*5 c>a>a*95", {}, "warn"),
-        ("c>c>a*5 c>a>a*95", {"statistical": False}, "fail"),
-        ("c>c>a*6 c>a>a*94", {}, "fail"),
-        ("c>c>a*4", {}, None),
+        ("c>c>a*4 c>a>a*95", {}, "fail"),
+        ("c>c>a*5 c>a>a*95", {"paired": False}, "warn"),
+        ("c>c>a*5 c>a>a*95", {"paired": False, "statistical": False}, "fail"),
+        ("c>c>a*6 c>a>a*94", {"paired": False}, "fail"),
+        ("c>c>a*3", {}, None),
         ("c>c>a*20 c>c>c", {}, None),
     ],
 )
@@ -153,9 +154,9 @@ def test_a_new_class_must_be_found_at_all(new, fails):
 
 
 @pytest.mark.parametrize("paired", [True, False])
-def test_over_flagging_warns_and_blocks_only_on_request(paired):
-    after = "a>a*900 a>b*40 a>c*60 b>b*900 b>a*100 c>c*16 c>a*4"
-    rules = {"paired": paired, **LOOSE}
+def test_over_flagging_warns_and_blocks_on_request_or_when_precision_halves(paired):
+    after, rules = "a>a*900 a>b*85 a>c*15 b>b*900 b>a*100 c>c*16 c>a*4", {"paired": paired, **LOOSE}
+    assert found(compared(OLD, after.replace("85 a>c*15", "84 a>c*16"), **rules)) == {"regression.precision:c"}
     assert found(compared(OLD, after, **rules), "warn") == {"regression.precision:c"}
     assert found(compared(OLD, after, classes={"c": {"precision_drop": 0.05}}, **rules)) == {
         "regression.precision:c"
@@ -175,27 +176,15 @@ def with_ids(rows, lost=(), added=0):
     return pl.concat([kept, table(f"a>a*{added}", ids="new")]) if added else kept
 
 
-@pytest.mark.parametrize(
-    ("lost", "added", "paired", "status", "check"),
-    [
-        (range(2016, 2020), 0, True, "fail", "baseline.rows"),
-        (range(2016, 2020), 1, True, "warn", "baseline.rows"),
-        (range(2015, 2020), 9, True, "fail", "baseline.rows:c"),
-        ((), 1, True, "warn", "baseline.rows"),
-        (range(202), 202, True, "warn", "baseline.rows"),
-        (range(203), 203, False, "warn", "baseline.rows"),
-        ((), 300, False, "warn", "baseline.rows"),
-        (range(700, 1000), 0, False, "fail", "baseline.rows"),
-        (range(850, 1150), 29, False, "fail", "baseline.rows"),
-        (range(850, 1150), 30, False, "warn", "baseline.rows"),
-        (range(700, 1000), 30, False, "fail", "baseline.rows:a"),
-        (range(1, 2000), 0, False, "fail", "baseline.rows"),
-    ],
-)
-def test_a_candidate_cannot_pass_by_losing_rows(lost, added, paired, status, check):
+@pytest.mark.parametrize("added", [0, 1, 300, 5000])
+@pytest.mark.parametrize("lost", [(), [2019], range(850, 1150), range(1, 2000)])
+def test_a_lost_id_fails_and_added_ids_never_unpair(lost, added):
     result = tailcheck.compare(table(OLD), with_ids(table(OLD), lost, added))
-    assert (result.comparison.paired, check in found(result, status)) == (paired, True)
-    assert (result.verdict == "invalid") == (status == "fail")
+    assert (result.comparison.paired, "baseline.rows" in found(result), result.passed) == (
+        True,
+        bool(lost),
+        not lost,
+    )
 
 
 def test_a_candidate_cannot_pass_by_unlabelling_rows():
@@ -204,11 +193,11 @@ def test_a_candidate_cannot_pass_by_unlabelling_rows():
 
 
 @pytest.mark.parametrize(
-    ("after", "status"), [(f"{COMMON} c>c*16", "fail"), (f"{OLD} a>a", "warn"), (f"c>c*16 c>a*4 {COMMON}", "warn")]
+    ("after", "status"), [(f"{COMMON} c>c*16", "fail"), (f"{OLD} a>a", "warn"), (f"c>c*16 c>a*4 {COMMON}", "fail")]
 )
-def test_without_ids_other_rows_are_unpaired_and_fewer_rows_fail(after, status):
+def test_without_ids_the_baselines_labels_must_begin_the_candidates(after, status):
     result = compared(OLD, after, ids=None)
-    assert (result.comparison.paired, found(result, status)) == (False, {"baseline.rows"})
+    assert (result.comparison.paired, found(result, status)) == (status == "warn", {"baseline.rows"})
 
 
 @pytest.mark.parametrize(
@@ -231,7 +220,7 @@ def test_a_few_changed_labels_are_corrections_and_many_are_damage(after, status)
 def test_fresh_rows_are_compared_unpaired():
     result = compared("a>a*95 a>b*5 b>b*95 b>a*5", "b>b*55 b>a*45 a>a*55 a>b*45", paired=False)
     assert found(result) == {"regression.macro_f1", "regression.recall:a", "regression.recall:b"}
-    assert ("unpaired" in result.comparison.method, "baseline.rows" in found(result, "skipped")) == (True, True)
+    assert ("unpaired" in result.comparison.method, "baseline.rows" in found(result, "pass")) == (True, True)
 
 
 @pytest.mark.parametrize(("hits", "fails"), [(76, False), (75, True)])
@@ -287,7 +276,7 @@ def test_no_baseline_is_not_a_pass_and_the_candidate_is_still_scored():
 
 
 def test_regression_rules_that_are_all_off_are_invalid():
-    off = {f"regression.{name}": "off" for name in ("macro_f1", "recall", "collapse")}
+    off = {f"regression.{name}": "off" for name in ("macro_f1", "recall", "collapse", "precision")}
     assert found(gate(FALLEN, OLD, severity=off)) == {"rules.active"}
 
 
@@ -310,7 +299,7 @@ KINDS = {
 def test_every_kind_of_table_regresses_against_every_form_of_baseline(kind, form):
     before, after = (as_kind(f"{COMMON} c>c*{hits} c>a*{60 - hits}", kind) for hits in (50, 6))
     config = {"columns": KINDS[kind], "regression": {}}
-    first = tailcheck.check(config, predictions=before, promote=True)
+    first = promoted(config, predictions=before)
     baseline = {"table": before, "result": write("first.json", first.model_dump_json()), "promoted": None}[form]
     same, worse = (tailcheck.check(config, predictions=rows, baseline=baseline) for rows in (before, after))
     assert (same.verdict, same.comparison.change, same.comparison.paired) == (
@@ -440,7 +429,7 @@ def test_a_renewed_waiver_outlives_the_old_one():
 def test_a_star_waives_every_rule_on_a_class_but_no_fault_of_the_inputs():
     result = waived({"check": "*", "class": "c"}, cells=f"{COMMON} c>a*15", baseline=OLD, regression=LOOSE)
     assert found(result, "waived") == {"gate.rare_recall:c", "regression.recall:c", "regression.collapse:c"}
-    assert found(result) == {"baseline.rows", "baseline.rows:c"}
+    assert found(result) == {"baseline.rows"}
 
 
 def test_a_waiver_can_name_a_slice():

@@ -297,7 +297,11 @@ def test_no_stratified_split_is_flagged(seed):
 def test_only_test_rows_are_scored_in_any_letter_case():
     rows = table("Train>a>a*40 train>b>*40 valid>a>a*9 test>a>a*10 TEST>b>a*10", columns=SPLIT)
     result = gate(rows, gate={"accuracy": 0.7})
-    assert (found(result), result.rows, result.left_out) == ({"gate.accuracy"}, 20, {'in split "valid"': 9})
+    assert (found(result), result.rows, result.left_out) == (
+        {"gate.accuracy"},
+        20,
+        {'in split "train"': 80, 'in split "valid"': 9},
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import tailcheck
-from making import COMMAND, ROOT, found, table, write
+from making import COMMAND, ROOT, found, promoted, table, write
 
 OLD = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*16 c>a*4"
 BETTER = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*20"
@@ -21,7 +21,7 @@ WRITES = 6
 def first():
     write("tailcheck.toml", 'name = "m"\ndata.predictions = "p.csv"\n[regression]\n')
     table(BETTER).write_csv("p.csv")
-    return tailcheck.check(predictions=table(OLD), promote=True)
+    return promoted(predictions=table(OLD))
 
 
 def records():
@@ -92,8 +92,8 @@ def test_a_record_from_a_newer_format_is_refused_by_name(first):
     assert ["is in format 2" in problem for problem in tailcheck.history().damaged] == [True, True]
 
 
-@pytest.mark.parametrize("failing", range(2 * WRITES))
-def test_a_full_disk_at_any_write_exits_3_and_loses_nothing(first, failing, cli, monkeypatch):
+@pytest.mark.parametrize("failing", range(2 * WRITES + 2))
+def test_a_full_disk_at_any_write_moves_the_baseline_only_if_the_run_finishes(first, failing, cli, monkeypatch):
     earlier, calls, sync = records(), iter(range(99)), os.fsync
 
     def fill_up(descriptor):
@@ -104,7 +104,14 @@ def test_a_full_disk_at_any_write_exits_3_and_loses_nothing(first, failing, cli,
     write("old.json", '{"verdict": "passed"}')
     monkeypatch.setattr(os, "fsync", fill_up)
     done = cli("check", "--no-prefect", "--promote", "--json", "old.json")
-    assert (done.code, "No space left" in done.text, Path("old.json").exists()) == (3, True, False)
+    outcome = (
+        done.code,
+        "No space left" in done.text,
+        Path("old.json").exists(),
+        len(tailcheck.history().promotions),
+    )
+    # A folder that cannot be synced, or a witness that cannot be written, does not undo what is in place.
+    assert outcome == ((3, True, False, 1) if failing < 2 * WRITES and failing % 2 == 0 else (0, False, True, 2))
     assert_whole(earlier)
 
 
@@ -138,7 +145,8 @@ def test_eight_overlapping_runs_all_land(first):
     ]
     assert [run.wait() for run in runs] == [0] * 8
     history = tailcheck.history()
-    assert (history.total_runs, len(history.promotions)) == (9, 9)
+    held_back = sum("promotion.allowed" in path.read_text() for path in STORE.glob("runs/*"))
+    assert (history.total_runs, len(history.promotions) + held_back) == (9, 9)
     assert_whole(earlier)
 
 

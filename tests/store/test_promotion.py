@@ -1,12 +1,16 @@
 import json
 import os
+import sqlite3
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 import tailcheck
-from making import found, table, write
+from making import found, long_tailed, promoted, stream_of, table, write
 from tailcheck.steps import Run
 
 OLD = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*16 c>a*4"
@@ -24,6 +28,11 @@ def check(cells, **options):
     return tailcheck.check(**options)
 
 
+def launch(cells, **options):
+    table(cells).write_csv("p.csv")
+    return promoted(**options)
+
+
 def test_the_first_run_can_be_promoted_and_outlives_its_file(cli):
     first = check(OLD)
     done = cli("promote", "--reason", "launch")
@@ -35,7 +44,7 @@ def test_the_first_run_can_be_promoted_and_outlives_its_file(cli):
 
 
 def test_the_baseline_stays_put_while_later_runs_come_and_go(cli):
-    check(OLD, promote=True)
+    launch(OLD)
     assert check(OLD.replace("c>c*16 c>a*4", "c>c*20")).passed
     assert not check(FALLEN, promote=True)
     refused = cli("promote")
@@ -44,7 +53,7 @@ def test_the_baseline_stays_put_while_later_runs_come_and_go(cli):
 
 
 def test_a_failed_rule_can_be_forced_with_a_reason_and_rolled_back(cli):
-    first = check(OLD, promote=True)
+    first = launch(OLD)
     check(FALLEN)
     assert cli("promote", "--force").code == 2
     assert cli("promote", "--force", "--reason", "accepted").code == 0
@@ -99,14 +108,14 @@ def test_a_baseline_keeps_its_classes_when_the_numbering_changes():
             pl.col("prediction").replace_strict({name: at for at, name in enumerate(classes)})
         )
 
-    tailcheck.check(predictions=numbered(OLD, "abc"), overrides={"labels.classes": list("abc")}, promote=True)
+    promoted(predictions=numbered(OLD, "abc"), overrides={"labels.classes": list("abc")})
     result = tailcheck.check(predictions=numbered(OLD, "cab"), overrides={"labels.classes": list("cab")})
     assert (result.verdict, result.comparison.change) == ("passed", 0)
 
 
 def test_a_map_is_applied_to_the_baseline_once():
     swap = {"labels.map": {"a": "c", "c": "a"}}
-    check(OLD, overrides=swap, promote=True)
+    launch(OLD, overrides=swap)
     assert check(OLD, overrides=swap).passed
 
 
@@ -128,7 +137,7 @@ def test_a_name_cannot_reach_outside_the_store(name, folder):
 def test_history_names_the_night_on_which_a_class_started_to_slip(cli):
     for night, hits in enumerate([16, 17, 16, 16, 15, 16, 17, 16, 13, 11, 9, 6], 1):
         cells = f"a>a*100 b>b*100 c>c*{hits} c>a*{20 - hits}"
-        check(cells, date=f"2027-01-{night:02}", tags={"model": f"v{night}"}, promote=night == 1)
+        (launch if night == 1 else check)(cells, date=f"2027-01-{night:02}", tags={"model": f"v{night}"})
     shown = cli("history", "--class", "c", "--last", "3")
     assert (shown.code, "c recall started to slip on 2027-01-09" in shown.text, "model=v12" in shown.text) == (
         0,
@@ -152,7 +161,7 @@ WAIVERS = [
 
 
 def test_a_waived_regression_becomes_the_norm_only_when_someone_promotes_it(cli):
-    first = check(OLD, promote=True, reason="launch")
+    first = launch(OLD, reason="launch")
     waived = check(FALLEN, promote=True, overrides={"waiver": WAIVERS}, outputs={"html": "r.html"})
     assert (waived.passed, found(waived, "warn") >= {"promotion.allowed"}) == (True, True)
     assert "only because failures are waived" in Path("r.html").read_text("utf-8")
@@ -171,7 +180,7 @@ def test_a_rerun_of_a_past_date_takes_its_place_in_the_history(cli):
 
 
 def test_a_run_does_not_replace_a_baseline_that_it_was_never_compared_with(monkeypatch):
-    check(OLD, promote=True)
+    launch(OLD)
     better, validate = [], Run.validate
 
     def overtaken(run, loaded):
@@ -199,8 +208,83 @@ def test_two_models_of_one_name_share_neither_a_baseline_nor_a_report(cli, optio
         "host=db password=hunter2",
         "password = 'a hunter2'",
         "https://hunter2@db/x",
+        "postgresql:/ada:hunter2@db/x",
+        "postgresql//ada:hunter2@db/x",
+        "ada:hunter2@db",
+        "api_token=hunter2",
     ],
 )
 def test_secret_in_a_tag_stays_out_of_the_store(secret):
-    check(OLD, tags={"source": secret})
+    waiver = {"check": "regression.recall", "reason": secret, "expires": "2020-01-01"}
+    launch(OLD, tags={"source": secret, "DB_PASSWORD": "hunter2"}, reason=secret, overrides={"waiver": [waiver]})
     assert not [path for path in Path(".tailcheck").rglob("*.*") if b"hunter2" in path.read_bytes()]
+
+
+def test_tags_that_only_resemble_secrets_are_kept():
+    tags = {"tokenizer": "bpe", "max_tokens": "512", "image": "model:v1@sha256:ab12", "author": "ml@example.com"}
+    assert check(OLD, tags=tags).tags == tags
+
+
+def test_a_run_that_did_not_pass_never_becomes_the_first_baseline():
+    assert [found(check(FALLEN, promote=True)) for _ in range(2)] == [{"baseline.present"}] * 2
+
+
+@pytest.mark.parametrize(("setting", "failures"), [("", REGRESSED), ("regression = false", set())])
+def test_a_promoted_run_is_compared_with_unless_the_config_says_not_to(setting, failures):
+    write("tailcheck.toml", f'{setting}\ndata.predictions = "p.csv"\ngate.macro_f1 = 0.1\n')
+    assert check(OLD, promote=True).passed
+    assert found(check(FALLEN, save=False)) == failures
+
+
+def test_the_baseline_alone_survives_a_trip_through_git(folder, monkeypatch):
+    launch(OLD)
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "core.autocrlf=true"]
+    for command in ("init -q", "add .", "commit -qm baseline", "clone -q . clone"):
+        subprocess.run([*git, *command.split()], check=True, capture_output=True)
+    monkeypatch.chdir(folder / "clone")
+    assert not list(Path(".tailcheck").glob("*/runs"))
+    assert found(check(FALLEN)) == REGRESSED
+
+
+def test_a_query_whose_ids_have_changed_is_refused():
+    source = {"data.predictions": {"url": "sqlite:///p.db", "query": "select * from p"}}
+    with closing(sqlite3.connect("p.db", isolation_level=None)) as database:
+        database.execute("create table p (id, label, prediction)")
+        database.executemany("insert into p values (?, ?, ?)", table(OLD).rows())
+        config = {**source, "regression": {}}
+        tailcheck.check(config)
+        database.execute("update p set id = 'new' || id")
+    with pytest.raises(tailcheck.InputError, match="has changed"):
+        tailcheck.promote(config=config)
+    assert promoted(config).run_id == tailcheck.history(config).baseline
+
+
+def test_small_steps_that_each_pass_cannot_add_up():
+    def release(wrong):
+        return tailcheck.check(predictions=stream_of(range(20_000), wrong), promote=True)
+
+    promoted(predictions=stream_of(range(20_000)))
+    steps = [release(0.05 + 0.004 * step) for step in range(1, 8)]
+    blocked = next(result for result in steps if not result)
+    assert (steps[1].passed, found(blocked)) == (True, {"regression.erosion"})
+    tailcheck.promote(
+        blocked,
+        predictions=stream_of(range(20_000), 0.05 + 0.004 * (steps.index(blocked) + 1)),
+        force=True,
+        reason="accepted",
+    )
+    assert release(0.05 + 0.004 * (steps.index(blocked) + 2)).passed
+
+
+def test_equally_good_models_do_not_erode():
+    def retrained(seed):
+        rows = long_tailed(3000, 10)
+        return rows.with_columns(
+            prediction=pl.when(pl.Series(np.random.default_rng([1, seed]).random(3000) < 0.9))
+            .then("label")
+            .otherwise(pl.col("label").shift(1).fill_null("class_0"))
+        )
+
+    promoted(predictions=retrained(0))
+    runs = [tailcheck.check(predictions=retrained(seed), promote=True) for seed in range(1, 21)]
+    assert sum("regression.erosion" in found(run, "pass") for run in runs) >= 17

@@ -103,12 +103,12 @@ def test_text_after_many_numbers_is_compared_exactly(sql):
     assert by_class(check())["c"].recall == 0.5
 
 
-@pytest.mark.parametrize("id_", ["'r7'", "' r7 '", "NULL", "''"])
-def test_repeated_or_missing_id_is_found_without_fetching(id_, sql, fetched):
+@pytest.mark.parametrize("id_", ["'r7'", "' r7 '", "NULL", "''", "'r7\xa0'"])
+def test_repeated_or_missing_id_is_judged_as_in_a_file(id_, sql):
     sql.load(table(TICKETS))
     sql.run(f"INSERT INTO p VALUES ({id_}, 'billing', 'billing')")
     result = check()
-    assert (found(result), fetched) == ({"ids.unique"}, [])
+    assert found(result) == {"ids.unique"}
     assert ("r7" if "r7" in id_ else "no id") in result.explanation()
 
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import tailcheck
-from making import found, table, write
+from making import found, promoted, table, write
 
 ROWS = "label,prediction\na,a\nb,b\n"
 
@@ -77,7 +77,7 @@ def test_window_that_has_moved_is_judged_on_its_new_day_too(has_ids, last):
         cells = f"b>a*100 a>b*{last}" if day == 15 else "a>a*100 b>b*100"
         table(cells, ids=has_ids and f"{day}-").write_csv(f"2026-12-{day:02}.csv")
     config = {"data": {"predictions": "{date}.csv", "window": "14d"}, "regression": {}}
-    tailcheck.check(config, date="2026-12-14", promote=True)
+    promoted(config, date="2026-12-14")
     same, moved = (tailcheck.check(config, date=f"2026-12-{day}") for day in (14, 15))
     assert (same.passed, same.comparison.paired) == (True, True)
     assert (moved.verdict, moved.comparison.method) == ("blocked", "unpaired, because data.window has moved")
@@ -105,7 +105,7 @@ def test_window_of_the_same_date_cannot_pass_by_losing_its_hard_rows(has_ids):
     config = {"data": {"predictions": "{date}.csv", "window": "2d"}, "regression": {}}
     for day in (1, 2):
         table("a>a*100 b>b*80 b>a*20", ids=has_ids and f"{day}-").write_csv(f"2026-12-0{day}.csv")
-    tailcheck.check(config, date="2026-12-02", promote=True)
+    promoted(config, date="2026-12-02")
     for day, added in ((1, "a>a"), (2, "b>b")):
         rows = table("a>a*100 b>b*20", ids=has_ids and f"{day}-").vstack(table(added, ids=has_ids and f"new{day}"))
         rows.write_csv(f"2026-12-0{day}.csv")

@@ -121,7 +121,7 @@ def test_folder_skips_markers_and_matches_columns_by_name():
     write("out/part-0.csv", "label,prediction\na,a\na,b\n")
     write("out/part-1.csv", "prediction,label\na,b\nb,b\nb,b\n")
     write("out/part-2.csv", "label,prediction\n")
-    for hidden in ("_SUCCESS", ".part-0.csv.crc", "_temporary/part-3.csv"):
+    for hidden in ("_SUCCESS", ".part-0.csv.crc", "_logs/part-3.csv"):
         write(f"out/{hidden}", "")
     result = tailcheck.score("out")
     assert (result.rows, by_class(result)["a"].support) == (5, 2)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import tailcheck
-from making import TICKETS, findings_of, found, gate, table, write
+from making import ANY, TICKETS, findings_of, found, gate, table, write
+from tailcheck.store.store import Store
 
 FLOOR = {"macro_f1": 0.6}
 
@@ -81,3 +82,21 @@ def test_store_in_a_missing_bucket_is_invalid_and_the_reports_are_written(bucket
     assert "hunter2secret" not in Path("r.json").read_text()
     with pytest.raises(tailcheck.InputError, match="bucket does not exist"):
         tailcheck.history(config)
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_of_two_promotions_of_one_number_one_is_refused(bucket, is_remote, monkeypatch):
+    config = {"store": bucket.url if is_remote else "store", "gate": ANY}
+    tailcheck.check(config, predictions=table(TICKETS), promote=True)
+    # As if both had looked before either wrote.
+    monkeypatch.setattr(Store, "last_promotion", lambda store: (0, None))
+    late = tailcheck.check(config, predictions=table(TICKETS), promote=True)
+    assert (found(late, "warn"), len(tailcheck.history(config).promotions)) == ({"promotion.allowed"}, 1)
+
+
+def test_an_unfinished_job_or_a_path_into_a_delta_table_is_refused(bucket):
+    write("out/part-0.csv", table(TICKETS).write_csv())
+    write("out/_temporary/0/part-1.csv", "label,prediction\n")
+    table(TICKETS).with_columns(day=1).write_delta("t", delta_write_options={"partition_by": ["day"]})
+    assert "not fully written" in gate(bucket.put("out"), gate=ANY).explanation()
+    assert "inside a Delta table" in gate(f"{bucket.put('t')}/day=1", gate=ANY).explanation()

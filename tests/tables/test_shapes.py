@@ -44,10 +44,16 @@ def test_rows_that_do_not_match_one_to_one_are_refused(predictions, truth, check
 @pytest.mark.parametrize(("needed", "failures"), [(0.5, set()), (0.6, {"ids.matched"})])
 def test_late_labels_must_reach_min_labelled(needed, failures):
     result = with_truth(
-        "id,prediction\n1,a\n2,b\n3,a\n4,a\n", "id,label\n1,a\n2,b\n3,\n9,b\n", min_labelled=needed
+        "id,prediction\n1,a\n2,b\n3,a\n4,a\n",
+        "id,label\n1,a\n2,b\n3,\n9,b\n",
+        min_labelled=needed,
+        extra_labels=True,
     )
     assert found(result) == failures
-    assert failures or (result.rows, result.left_out) == (2, {"awaiting a label": 2})
+    assert failures or (result.rows, result.left_out) == (
+        2,
+        {"awaiting a label": 2, "labelled but not predicted": 1},
+    )
 
 
 @pytest.mark.parametrize("first", ["cat", "true", "target", "label", "yes, please", "Rückgabe"])

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tailcheck.api import check, promote
 from tailcheck.cli.options import settings_from
 from tailcheck.cli.progress import showing_progress
-from tailcheck.configure import DEFAULT_FILE, default_name
+from tailcheck.configure import DEFAULT_FILE, default_name, read_config
 from tailcheck.gate.advice import Advice, advise
 from tailcheck.reports import terminal
 from tailcheck.reports.starter import render_config
@@ -18,6 +19,7 @@ from tailcheck.schemas.result import Result
 from tailcheck.schemas.wording import listed, plural
 from tailcheck.steps import Run
 from tailcheck.store.folder import write_whole
+from tailcheck.store.store import Store
 from tailcheck.tables.remote import is_url
 
 OFTEN = 0.05
@@ -51,8 +53,31 @@ def command(options: Namespace) -> int:
     write_whole(path, render_config(result, advice, _relative(chosen, path.absolute().parent)).encode())
     for line in _summary(result, advice, path):
         terminal.say(console, line)
+    with showing_progress():
+        outcome = _first_baseline(path, settings_from(options), options.table)
+    terminal.say(console, outcome)
     terminal.say(console, f"Next: tailcheck check{f' {path}' * (options.config != DEFAULT_FILE)}")
     return 0
+
+
+def _first_baseline(path: Path, settings: dict[str, Any], table: str) -> str:
+    # The config holds these with their secrets masked.
+    sources = {key: value for key, value in settings.items() if key.startswith("data.")} | {
+        "data.predictions": table
+    }
+    config = read_config(path, sources)
+    store = Store(config)
+    if config.regression is False or config.regression_rules.baseline:
+        return "Nothing was promoted, since the config does not use a promoted run."
+    if store.last_promotion()[0]:
+        return "The baseline that was promoted earlier stays. To replace it, check and then `tailcheck promote`."
+    result = check(path, overrides={**sources, "regression": False})
+    if not result.passed:
+        return "Nothing was promoted. Once the inputs are valid, run `tailcheck check` and `tailcheck promote`."
+    promote(result, config=path, overrides=sources, reason="init")
+    return (
+        f"This table is now the baseline. To share it, commit {store.describe('')}; git will leave out the runs."
+    )
 
 
 def _summary(result: Result, advice: Advice, path: Path) -> Iterator[str]:
@@ -61,6 +86,10 @@ def _summary(result: Result, advice: Advice, path: Path) -> Iterator[str]:
     yield f"Wrote {path}: {macro}, and rare-class recall at least {advice.rare_recall:g}."
     if advice.weak:
         yield f"[gate.classes] gives a lower floor to {plural(len(advice.weak), 'weak or small class')}."
+    if advice.too_small:
+        yield f"Too few rows to gate, so a miss of the floor only warns: {listed(advice.too_small)}. Label more of them."
+    if advice.never_found:
+        yield f"This model never finds {listed(advice.never_found)}. A waiver in the config accepts that for a while."
     yield f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor."
     if advice.false_blocks > OFTEN:
         yield "More test rows for the weakest classes would lower that."

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tailcheck.cli.main import report
+from tailcheck.cli.main import abandon, report
 from tailcheck.cli.options import quieten_prefect, settings_from
 from tailcheck.cli.progress import showing_progress
 from tailcheck.configure import DEFAULT_FILE
 from tailcheck.outputs import REPORTS, Destinations, Renderings
 from tailcheck.reports import terminal
 from tailcheck.request import Request
-from tailcheck.schemas.errors import InputError, config_error
+from tailcheck.schemas.errors import InputError, UnavailableError, config_error
 from tailcheck.schemas.result import EXIT_CODES, Result
 from tailcheck.steps import Run
 from tailcheck.tables.files import shown
@@ -103,17 +103,24 @@ def _runner(options: Namespace, requests: list[Request], cleanup: ExitStack) -> 
     ):
         return lambda request: Run(request).run()
     quieten_prefect(verbose=options.verbose)
+
+    def remove_reports() -> None:
+        for run in map(Run, requests):
+            with suppress(InputError):
+                run.destinations.protect(run.request.config, run.plan, run.name)
+            run.destinations.remove(run.name)
+
+    def on_lost(error: UnavailableError) -> None:
+        remove_reports()
+        abandon(error)
+
     try:
         with showing_progress():
             from tailcheck.flows.launch import flow_runner
 
-            return cleanup.enter_context(flow_runner())
+            return cleanup.enter_context(flow_runner(on_lost))
     except BaseException:
-        # No run has started, so none has removed the reports that an earlier one left.
-        for run in map(Run, requests):
-            with suppress(InputError):
-                run.destinations.protect(run.request.config, run.plan, run.name)
-            cleanup.enter_context(run.destinations.removed_on_error(run.name))
+        remove_reports()
         raise
 
 

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import traceback
+import weakref
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -46,6 +47,15 @@ def report(error: BaseException, *, verbose: bool) -> int:
         text = f"could not finish: {type(error).__name__}: {error}. This may be a bug; --verbose shows where."
     print(f"tailcheck: {visible(masked(text))}", file=sys.stderr)
     return INVALID if isinstance(error, InputError) else UNFINISHED
+
+
+def abandon(error: UnavailableError) -> NoReturn:
+    """End the process from another thread, while the main one is stuck in a library's retries."""
+    code = report(error, verbose=False)
+    sys.stdout.flush()
+    # Removes the temporary folders, as a normal exit would.
+    weakref.finalize._exitfunc()  # type: ignore[attr-defined]
+    os._exit(code)
 
 
 def run() -> NoReturn:

@@ -32,9 +32,9 @@ def command(options: Namespace) -> int:
     with suppress(DamagedError):
         for line in _described(Store(config).run(done.run_id)):
             say(console, line)
-    if config.regression is None:
-        say(console, "No check uses it until the config has a [regression] table.")
-    elif config.regression.baseline:
+    if config.regression is False:
+        say(console, "No check uses it while the config has regression = false.")
+    elif config.regression_rules.baseline:
         say(console, "No check uses it while regression.baseline is set.")
     return 0
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from tailcheck.cli.main import report
+from tailcheck.cli.main import abandon, report
 from tailcheck.cli.options import quieten_prefect
 from tailcheck.reports.terminal import make_console, say
 from tailcheck.schemas.errors import InputError, config_error
@@ -34,5 +34,5 @@ def command(options: Namespace) -> int:
             say(console, f"{check.name}: next at {times} ({check.timezone})", indent=2)
         say(console, "Ctrl+C stops serving.", "dim")
 
-    serve(list(checks.values()), options.port, announce)
+    serve(list(checks.values()), options.port, announce, abandon)
     return code

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcheck.metrics.cells import Floats, Mask
+from tailcheck.metrics.intervals import wilson
 from tailcheck.metrics.resampling import redraw
 from tailcheck.schemas.result import Result
 
@@ -13,18 +14,24 @@ DRAWS = 2000
 # About this share of fresh samples would miss the macro floor; twice as many, the rare floor.
 RISK = 0.01
 # A class that was found this often must still be found at all, however small it is.
-HITS_TO_GUARD = 5
+HITS_TO_GUARD = 4
 
 
 @dataclass(frozen=True)
 class Advice:
-    """`weak` has the floors of classes that would drag the rare floor down for all the others."""
+    """`weak` has the floors of classes that would drag the rare floor down for all the others.
+
+    No floor suits the classes in `too_small`, which `min_support` excuses, or those in `never_found`.
+    """
 
     macro_f1: float
     rare_recall: float
     weak: dict[str, float]
     false_blocks: float
     min_rows: int
+    min_support: int
+    too_small: list[str]
+    never_found: list[str]
 
 
 def _rounded_down(value: float) -> float:
@@ -39,7 +46,7 @@ def advise(result: Result) -> Advice:
     )
     macro, recalls = redraw(hits, support, predicted, min(DRAWS, max(200, 4_000_000 // len(classes))))
     macro += result.scores.macro.f1 - macro.mean()
-    macro_floor = _rounded_down(float(np.quantile(macro, RISK)))
+    macro_floor = max(_rounded_down(float(np.quantile(macro, RISK))), min(0.01, result.scores.macro.f1))
     tested = [entry for entry in classes if entry.support]
     recalls, today = recalls[:, support > 0], np.array([entry.recall or 0.0 for entry in tested])
     # A common class fails only under half the rare floor, unless no class is rare.
@@ -47,13 +54,30 @@ def advise(result: Result) -> Advice:
     stretch = stretch if any(entry.rare for entry in result.classes) else np.ones(len(tested))
     safe = np.minimum(np.quantile(recalls, RISK / 2, axis=0, method="lower"), today)
     weak = _weakest(np.minimum(safe * stretch, today))
-    floor = _rare_floor((recalls * stretch)[:, ~weak], today[~weak])
+    governs_rare = (stretch[~weak] == 1).any()
+    floor = _rare_floor((recalls * stretch if governs_rare else recalls)[:, ~weak], today[~weak])
     weak &= np.minimum(safe * stretch, today) < floor
-    least = np.where(hits[support > 0] >= HITS_TO_GUARD, np.minimum(today, 0.01), 0)
-    own = np.array([max(_rounded_down(value), lowest) for value, lowest in zip(safe, least, strict=True)])
-    missed = (macro < macro_floor) | (recalls < np.where(weak, own, floor / stretch) - 1e-9).any(axis=1)
-    named = {tested[at].label: float(own[at]) for at in np.flatnonzero(weak)}
-    return Advice(macro_floor, floor, named, float(missed.mean()), min_rows=max(1, result.rows * 8 // 10))
+    hits, support = hits[support > 0], support[support > 0]
+    too_small = weak & (hits < HITS_TO_GUARD) & (wilson(np.zeros(len(hits)), support)[1] >= floor)
+    never_found = weak & ~too_small & (today == 0)
+    is_untested = any(not entry.support and not entry.excluded for entry in result.classes)
+    min_support = int(support[too_small].max(initial=0)) + 1 if too_small.any() or is_untested else 0
+    # A class that min_support would excuse, and that has the hits to be judged, keeps its floor by name.
+    named = (weak | ((support < min_support) & (hits >= HITS_TO_GUARD))) & ~too_small & ~never_found
+    own = np.array([max(_rounded_down(value), min(now, 0.01)) for value, now in zip(safe, today, strict=True)])
+    own = np.where(weak, own, floor / stretch)
+    is_judged = named | (~weak & (support >= min_support))
+    missed = (macro < macro_floor) | ((recalls < own - 1e-9) & is_judged).any(axis=1)
+    return Advice(
+        macro_floor,
+        floor,
+        {tested[at].label: float(own[at]) for at in np.flatnonzero(named)},
+        float(missed.mean()),
+        max(1, result.rows * 8 // 10),
+        min_support,
+        [tested[at].label for at in np.flatnonzero(~is_judged & ~never_found)],
+        [tested[at].label for at in np.flatnonzero(never_found)],
+    )
 
 
 def _weakest(safe: Floats) -> Mask:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from tailcheck.gate.baseline import NOTICEABLE, check_baseline, check_classes, check_plausible, check_slices
 from tailcheck.gate.contrast import Contrast
-from tailcheck.gate.outcomes import failed, passed, warned
-from tailcheck.gate.pairing import NOTICEABLE, Match, check_baseline, check_classes, check_slices, match_rows
+from tailcheck.gate.outcomes import failed, passed
+from tailcheck.gate.pairing import match_rows
 from tailcheck.gate.regression import Rules
 from tailcheck.metrics.cells import Mask
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check, Comparison
-from tailcheck.schemas.wording import clipped, listed, plural
+from tailcheck.schemas.wording import clipped, plural
 from tailcheck.tables.coded import Coded
 from tailcheck.tables.loaded import LoadedBaseline
 from tailcheck.tables.vocabulary import Vocabulary
@@ -24,28 +25,44 @@ def compare(
     faults = check_baseline(baseline, vocabulary, config)
     if any(check.status == "fail" for check in faults):
         return faults, None
-    match, rules = match_rows(test, baseline, vocabulary, config), Rules(config, vocabulary)
+    match = match_rows(test, baseline, vocabulary, config)
     checks = [passed("baseline.present", f"The baseline is {baseline.name}."), *faults, *match.checks]
-    checks += check_classes(test, baseline.counts, vocabulary) + check_slices(test, baseline.counts)
-    other, weighted = None if match.shared else baseline.counts, config.columns.weight is not None
+    checks += [*check_classes(test, baseline.counts, vocabulary), *check_plausible(test, baseline.counts)]
+    checks += check_slices(test, baseline.counts, match.shared, config)
+    found, comparison = apply_rules(test, match.shared, baseline, vocabulary, config, match.method)
+    if comparison is None and not found and all(check.status != "fail" for check in checks):
+        found = [
+            failed("baseline.classes", "No class has rows to compare in both tables.", "Check labels.exclude.")
+        ]
+    return checks + found, comparison
+
+
+def apply_rules(
+    test: Coded,
+    shared: Coded | None,
+    baseline: LoadedBaseline,
+    vocabulary: Vocabulary,
+    config: Config,
+    method: str,
+) -> tuple[list[Check], Comparison | None]:
+    """The regression rules, on the `shared` rows or else on the two whole tables."""
+    rules = Rules(config, vocabulary)
+    other, weighted = None if shared else baseline.counts, config.columns.weight is not None
     if other and weighted and not baseline.weighted:
         message = "The candidate has weights and the baseline has none, and their rows do not pair."
-        return [*checks, failed("baseline.rows", message, "Give the baseline its weights.")], None
+        return [failed("baseline.rows", message, "Give the baseline its weights.")], None
     other = other.unweighted() if other and not weighted else other
     before, after = (counts.support(len(vocabulary.classes)) for counts in (baseline.counts, test))
     comparable = (before > 0) & (after > 0) & ~vocabulary.excluded
-    whole = Contrast(match.shared or test, other, vocabulary, comparable)
-    checks += _weightless_classes(whole, comparable)
+    whole = Contrast(shared or test, other, vocabulary, comparable)
+    checks = list(_weightless_classes(whole, comparable))
     if not whole.scored.any():
-        nothing = failed(
-            "baseline.classes", "No class has rows to compare in both tables.", "Check labels.exclude."
-        )
-        return checks if any(check.status == "fail" for check in checks) else [*checks, nothing], None
-    average, comparison = _averages(whole, rules, baseline.name, match.method)
+        return checks, None
+    average, comparison = _averages(whole, rules, baseline.name, method)
     newcomers = _new_classes_never_found(test, (before == 0) & ~vocabulary.excluded, vocabulary)
     checks += [average, *rules.recall(whole), *_collapses(whole, rules, newcomers), *rules.precision(whole)]
-    checks += rules.slices(list(_slices(match, test, other, vocabulary, comparable)))
-    return checks + _slices_not_compared(test, other), comparison
+    checks += rules.slices(list(_slices(shared or test, other, vocabulary, comparable)))
+    return checks, comparison
 
 
 def _weightless_classes(whole: Contrast, comparable: Mask) -> Iterator[Check]:
@@ -75,7 +92,7 @@ def _averages(whole: Contrast, rules: Rules, baseline: str, method: str) -> tupl
 
 
 def _collapses(whole: Contrast, rules: Rules, newcomers: Iterator[Check]) -> list[Check]:
-    at_risk = bool((whole.rows[0].hits[whole.scored] >= NOTICEABLE).any())
+    at_risk = bool((whole.rows[0].hits[whole.scored] >= rules.hits_to_collapse(whole)).any())
     return [*rules.collapse(whole), *newcomers] or [
         passed("regression.collapse", "No class was lost.", binding=at_risk)
     ]
@@ -92,16 +109,8 @@ def _new_classes_never_found(test: Coded, new: Mask, vocabulary: Vocabulary) -> 
         )
 
 
-def _slices(
-    match: Match, test: Coded, other: Coded | None, vocabulary: Vocabulary, comparable: Mask
-) -> Iterator[Contrast]:
+def _slices(test: Coded, other: Coded | None, vocabulary: Vocabulary, comparable: Mask) -> Iterator[Contrast]:
     earlier = {name: counts for _, name, counts in other.slices()} if other else {}
-    for _, name, counts in (match.shared or test).slices():
+    for _, name, counts in test.slices():
         if counts.totals[0] > 0 and (other is None or (name in earlier and earlier[name].totals[0] > 0)):
             yield Contrast(counts, earlier.get(name), vocabulary, comparable, name)
-
-
-def _slices_not_compared(test: Coded, other: Coded | None) -> list[Check]:
-    columns = sorted(set(test.slice_columns) - set(other.slice_columns)) if other else []
-    message = f"Slices of {listed(columns)} were not compared: the baseline lacks them, and the rows do not pair."
-    return [warned("baseline.slices", message, "Promote a run that has them.")] if columns else []

@@ -30,7 +30,7 @@ def check_floors(scope: Scope, floors: Floors, config: Config) -> list[Check]:
         check.message = f"{clipped(scope.name)}: {check.message}" if scope.name else check.message
         if too_small:
             check.binding = False
-            if check.status == "fail":
+            if check.status == "fail" and not judge.is_conclusive(check):
                 check.status, check.remedy = (
                     "warn",
                     f"With {plural(scope.counts.row_count, 'row')}, this slice is too small to block.",
@@ -43,6 +43,16 @@ class _Judge:
         self.scope, self.config = scope, config
         self.own = {scope.vocabulary.name_of(name): own for name, own in floors.classes.items()}
         self.weighted = config.columns.weight is not None
+
+    def is_conclusive(self, check: Check) -> bool:
+        """Whether even the top of the score's interval is under the floor, so that more rows would not help."""
+        score = check.id.removeprefix("gate.")
+        if check.class_ is None:
+            interval = self.scope.intervals.get(score)
+        else:
+            entry = self.scope.classes[self.scope.names.index(check.class_)]
+            interval = getattr(entry, f"{score.partition('_')[2]}_interval", None)
+        return interval is not None and check.threshold is not None and interval[1] < check.threshold
 
     def overall(self, key: str, limit: float) -> Check:
         scope, is_ceiling = self.scope, key.startswith("max_")
@@ -96,7 +106,7 @@ class _Judge:
                 entry.recall_floor = floor if score == "recall" else entry.recall_floor
             if not _meets(value, floor):
                 checks.append(self._under(key, at, score, floor))
-                if not enough:
+                if not enough and not self.is_conclusive(checks[-1]):
                     _soften(
                         checks[-1], f"It has under rare.min_support = {self.config.rare.min_support} test rows."
                     )

@@ -2,21 +2,27 @@
 
 import datetime
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
+from tailcheck.gate.erosion import check_erosion
 from tailcheck.gate.floors import check_floors
-from tailcheck.gate.outcomes import failed, from_error, warned
+from tailcheck.gate.outcomes import failed, from_error
+from tailcheck.gate.pairing import CONFIRM
 from tailcheck.gate.policy import apply_severities, check_rules_active
 from tailcheck.gate.rare import rare_classes
 from tailcheck.gate.scope import Scope
 from tailcheck.gate.waivers import apply_waivers
+from tailcheck.metrics.cells import Mask
 from tailcheck.schemas.config import Config
+from tailcheck.schemas.records import Drift
 from tailcheck.schemas.result import Check, Confusion, SliceScore
-from tailcheck.schemas.wording import plural
+from tailcheck.schemas.wording import listed, plural
 from tailcheck.tables.coded import Coded
 from tailcheck.tables.counts import merged
+from tailcheck.tables.ids import BOTH, ONLY_RIGHT
 from tailcheck.tables.loaded import Loaded
 from tailcheck.tables.vocabulary import Vocabulary
 
@@ -25,7 +31,7 @@ _MARKS = ("-", "?", "-1", "-100", "NA", "N/A", "#N/A", "nan", "NULL")
 
 
 def judge(
-    loaded: Loaded, checks: list[Check], config: Config, *, command: str, today: datetime.date
+    loaded: Loaded, checks: list[Check], config: Config, *, command: str, today: datetime.date, drift: Drift | None
 ) -> dict[str, Any]:
     """The fields of the Result that come from the rows."""
     test, vocabulary = loaded.test, loaded.vocabulary
@@ -40,12 +46,18 @@ def judge(
         from tailcheck.gate.comparison import compare  # It imports SciPy, which a bare score does not need.
 
         found, comparison = compare(test, loaded.baseline, vocabulary, config)
-        checks += _against_itself(found) if loaded.baseline.is_candidate and command == "check" else found
+        checks += _against_itself(found, command) if loaded.baseline.is_candidate else found
+        if comparison and drift and drift.steps:
+            checks += check_erosion(
+                drift, comparison, whole.intervals["macro_f1"], config.regression_rules, vocabulary
+            )
+        if comparison and comparison.paired:
+            checks += _saved_by_edits(loaded, rare, config, today)
     elif loaded.baseline_problem:
         checks.append(from_error(loaded.baseline_problem))
     checks = apply_waivers(apply_severities(checks, config), config.waiver, today, vocabulary)
     # Where no comparison could be made, a `baseline.*` check has failed and says why.
-    if command != "score" and (comparison or config.regression is None):
+    if command != "score" and (comparison or not (loaded.baseline or loaded.baseline_problem)):
         checks.append(check_rules_active(checks))
     weighted = config.columns.weight is not None
     return {
@@ -54,7 +66,7 @@ def judge(
         "weighted": weighted,
         "scores": whole.scores,
         "intervals": whole.intervals,
-        "notes": [*_explain_gap(whole), *_placeholders(whole), *loaded.notes],
+        "notes": [*_explain_gap(whole), *_placeholders(whole), *_awaited(whole, loaded), *loaded.notes],
         "checks": checks,
         "comparison": comparison,
         "classes": whole.classes,
@@ -67,11 +79,55 @@ def judge(
     }
 
 
-def _against_itself(checks: list[Check]) -> list[Check]:
-    """No model regresses from itself, so these rules must not count as active."""
-    message = "The baseline is the predictions' own table, so no regression can show."
-    notice = warned("baseline.present", message, "Correct regression.baseline, or remove it and promote a run.")
-    return [notice, *(check.model_copy(update={"binding": False}) for check in checks if check.id != notice.id)]
+def _against_itself(checks: list[Check], command: str) -> list[Check]:
+    message = "The baseline and the predictions are one table, so no regression can show."
+    remedy = "Correct regression.baseline, or remove it and promote a run." if command == "check" else ""
+    notice = failed("baseline.present", message, remedy, fatal=command == "check")
+    return [notice, *(check for check in checks if check.id != notice.id)]
+
+
+def _saved_by_edits(loaded: Loaded, rare: Mask, config: Config, today: datetime.date) -> Iterator[Check]:
+    """A few corrected labels or weights are normal. But a person must confirm them if they decide the verdict."""
+    from tailcheck.gate.comparison import apply_rules
+
+    baseline, vocabulary = loaded.baseline, loaded.vocabulary
+    assert baseline and baseline.pairs
+    if not (baseline.pairs.reweighted or baseline.pairs.rows.filter("relabelled", side=BOTH).height):
+        return
+
+    def failures(pairs: Coded) -> set[tuple[str, str]]:
+        own = pairs.where(pl.col("side") != ONLY_RIGHT)
+        own = Coded({"cells": own.cells, "rows": loaded.test.rows if own.is_multi_label else own.rows})
+        slices = [(column, Scope(counts, vocabulary, rare, name)) for column, name, counts in own.slices()]
+        checks = check_floors(Scope(own, vocabulary, rare), config.gate, config) + _slice_floors(
+            slices, config, vocabulary
+        )
+        checks += apply_rules(own, pairs.where(pl.col("side") == BOTH), baseline, vocabulary, config, "")[0]
+        checks = apply_waivers(apply_severities(checks, config), config.waiver, today, vocabulary)
+        return {(check.id, check.subject) for check in checks if check.status == "fail"}
+
+    now, before = failures(baseline.pairs), failures(baseline.pairs.as_the_baseline_had_it(vocabulary))
+    if before - now and all(
+        key.endswith(("roc_auc", "average_precision", "recall_at", "log_loss", "brier", "ece")) for key, _ in now
+    ):
+        rules = listed([f"{key} ({subject})" if subject else key for key, subject in sorted(before - now)], 3)
+        message = f"With the baseline's labels and weights, the candidate would fail {rules}."
+        yield failed("baseline.rows", message, f"Review the rows that changed. {CONFIRM}")
+
+
+def _awaited(scope: Scope, loaded: Loaded) -> list[str]:
+    """Late labels are often the bad news, such as a fraud that is reported weeks later."""
+    waiting, tested = (
+        loaded.left_out.get("awaiting a label"),
+        [c for c in scope.classes if c.support and not c.excluded],
+    )
+    if not (waiting and tested):
+        return []
+    rarest = min(tested, key=lambda entry: entry.support)
+    worst = rarest.hits / (rarest.support + waiting)
+    return [
+        f"If all {plural(waiting, 'row')} that await a label were misses of {rarest.label}, its recall would be {worst:.3f}."
+    ]
 
 
 def _slice_floors(slices: list[tuple[str, Scope]], config: Config, vocabulary: Vocabulary) -> list[Check]:

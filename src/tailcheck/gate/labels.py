@@ -22,6 +22,7 @@ _SPELLINGS = pl.Schema(
     {"column": pl.String(), "spelling": pl.String(), "name": pl.String(), "n": pl.Int64()}
     | dict.fromkeys(["known", "may_abstain", "clashes"], pl.Boolean())
 )
+MOST_STRAYS = 10_000
 _PASSES = {
     "labels.missing": "Every row has its label and its prediction.",
     "labels.unknown": "Every label and prediction is a known class.",
@@ -141,6 +142,12 @@ def _unknown(rows: pl.DataFrame, loaded: Loaded, config: Config) -> Check:
     message = f"{_with_counts(rows)} in {_place(rows, loaded)} {'is no known class' if rows.height == 1 else 'are no known classes'}."
     remedy = hint or f"{nearest(strays[0], known)}Correct the table, or use labels.map or labels.classes."
     can_tell = bool(vocabulary.declared) or loaded.train is not None
+    # Each stray would be scored as a class of its own.
+    if len(strays) > max(MOST_STRAYS, len(known)):
+        is_mistake, remedy = (
+            True,
+            hint or "Name the right column, or set labels.abstain = true to count them as misses.",
+        )
     if can_tell or none_known or is_mistake:
         return failed("labels.unknown", f"No prediction is a label: {message}" if none_known else message, remedy)
     return warned("labels.unknown", f"{message} Such predictions are scored as wrong.", remedy)

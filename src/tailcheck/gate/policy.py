@@ -7,7 +7,7 @@ from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check, Verdict
 from tailcheck.schemas.wording import plural
 
-ADJUSTABLE = ("split.", "gate.", "regression.")
+ADJUSTABLE = ("split.", "gate.", "regression.", "baseline.slices")
 _CEILINGS_ON_SHARES = ("gate.max_abstain", "gate.max_hamming_loss", "gate.max_ece")
 
 

@@ -20,6 +20,8 @@ SLICE_LEVEL = 0.01
 # One-sided 1%: of the normal, and of Student's t on 32 buckets.
 STANDARD_ERRORS = {False: 2.33, True: 2.45}
 HITS_TO_COLLAPSE = 5
+# On the same rows one hit fewer is conclusive, unless the classes are so many that some would lose it by chance.
+MOST_CLASSES_FOR_FEWER_HITS = 200
 PRECISION_DROP_TO_WARN = 0.10
 _NOISE = "Chance could explain it."
 
@@ -32,8 +34,7 @@ def _among(evidence: Evidence, scored: Mask) -> Evidence:
 
 class Rules:
     def __init__(self, config: Config, vocabulary: Vocabulary) -> None:
-        assert config.regression
-        self.settings, self.mix_tolerance = config.regression, config.split.tolerance
+        self.settings, self.mix_tolerance = config.regression_rules, config.split.tolerance
         self._own = {vocabulary.name_of(name): drops for name, drops in self.settings.classes.items()}
 
     def average(self, contrast: Contrast, score: str, drop: Drop) -> Check:
@@ -70,12 +71,17 @@ class Rules:
             )
         ]
 
+    def hits_to_collapse(self, contrast: Contrast) -> int:
+        is_few = contrast.baseline is None and contrast.scored.sum() <= MOST_CLASSES_FOR_FEWER_HITS
+        return HITS_TO_COLLAPSE - 1 if is_few and contrast.name is None else HITS_TO_COLLAPSE
+
     def collapse(self, contrast: Contrast) -> Iterator[Check]:
         before, after = contrast.rows
-        at_risk = contrast.scored & (before.hits >= HITS_TO_COLLAPSE)
+        at_risk = contrast.scored & (before.hits >= self.hits_to_collapse(contrast))
         for at in np.flatnonzero(at_risk & (contrast.weights[1].hits == 0)).tolist():
             chance = chance_of_hits(np.zeros(()), before.hits[at], before.support[at], after.support[at])
-            fatal = bool(chance <= LEVEL / at_risk.sum() * (1 + SLACK)) or not self.settings.statistical
+            is_conclusive = (contrast.baseline is None and contrast.name is None) or not self.settings.statistical
+            fatal = is_conclusive or bool(chance <= LEVEL / at_risk.sum() * (1 + SLACK))
             message = f"{clipped(contrast.names[at])}: found in none of {plural(after.support[at], 'row')}; the baseline found {before.hits[at]:,.0f} of {before.support[at]:,.0f}."
             remedy = "Check that the class is still in the training data." if fatal else _NOISE
             yield failed(
@@ -93,21 +99,15 @@ class Rules:
             name, alarms = contrast.names[at], [f"{r.predicted[at] - r.hits[at]:,.0f}" for r in contrast.rows]
             fell = _fell(before[at], after[at], tolerance[at])
             message = f"{clipped(name)}: precision {fell} (false alarms from {alarms[0]} to {alarms[1]})."
+            fatal = bool(stated[at] or 2 * after[at] <= before[at] + SLACK)
             remedy = (
                 "See the new false alarms with --errors."
-                if stated[at]
+                if fatal
                 else "To block on this, set regression.precision_drop."
             )
             details = {"class_": name, "observed": before[at] - after[at], "threshold": tolerance[at]}
-            details |= {"fatal": bool(stated[at]), "binding": bool(stated.any())}
-            checks.append(failed("regression.precision", message, remedy, **details))
-        return checks or [
-            passed(
-                "regression.precision",
-                "No precision fell beyond noise.",
-                binding=bool((stated & contrast.scored).any()),
-            )
-        ]
+            checks.append(failed("regression.precision", message, remedy, fatal=fatal, **details))
+        return checks or [passed("regression.precision", "No precision fell beyond noise.")]
 
     def slices(self, contrasts: list[Contrast]) -> Iterator[Check]:
         """One family of tests, so that many slices bring no more false blocks than one."""

@@ -1,6 +1,7 @@
 """The validate step: can these tables be trusted?"""
 
 import datetime
+from collections.abc import Iterator
 
 from tailcheck.gate.labels import check_labels
 from tailcheck.gate.outcomes import failed, passed, skipped
@@ -8,7 +9,8 @@ from tailcheck.gate.split import check_split
 from tailcheck.gate.values import check_values
 from tailcheck.schemas.config import Config, duration
 from tailcheck.schemas.result import Check
-from tailcheck.schemas.wording import plural
+from tailcheck.schemas.wording import account, listed, plural
+from tailcheck.tables.coded import MISSING_SLICE
 from tailcheck.tables.loaded import Loaded
 
 _MULTI_LABEL_KEYS = ("samples_", "max_hamming_loss")
@@ -19,7 +21,10 @@ def validate(
 ) -> tuple[list[Check], bool]:
     """The checks, and whether scores of this table would mean anything. `gating` is false for a bare score."""
     checks = [
-        passed("table.readable", f"{loaded.table.name} was read whole."),
+        passed(
+            "table.readable",
+            f"{loaded.table.name} was read whole: {account(loaded.test.row_count, loaded.left_out)}.",
+        ),
         passed("table.columns", "Every column that is needed is there."),
     ]
     checks += [passed("ids.unique", "No id is missing or repeated.")] if loaded.dataset.ids_checked else []
@@ -32,7 +37,11 @@ def validate(
     if any(check.status == "fail" and not check.id.startswith("baseline.") for check in checks):
         return checks, False
     classes = int((loaded.test.support(len(loaded.vocabulary.classes)) > 0).sum())
-    checks += [_check_rows(loaded, config, classes, gating), *_check_age(loaded, config, as_of)]
+    checks += [
+        _check_rows(loaded, config, classes, gating),
+        *_blank_slices(loaded, config),
+        *_check_age(loaded, config, as_of),
+    ]
     return (checks + check_split(loaded, config), True) if classes else (checks, False)
 
 
@@ -52,8 +61,22 @@ def _check_kind(loaded: Loaded, config: Config) -> list[Check]:
     ]
 
 
+def _blank_slices(loaded: Loaded, config: Config) -> Iterator[Check]:
+    """One slice of all the rows meets floors that its parts would miss."""
+    for column, name, counts in loaded.test.slices() if config.gate.slices else ():
+        is_blank = name == f"{column}={MISSING_SLICE}" and counts.row_count == loaded.test.row_count
+        if is_blank and column in config.gate.slices:
+            message = f"{column} is blank on every row of {loaded.table.name}, so its slices cannot be judged."
+            yield failed("values.valid", message, f"Fill the column, or remove gate.slices.{column}.")
+
+
 def _check_rows(loaded: Loaded, config: Config, classes: int, gating: bool) -> Check:
-    rows, least, name = loaded.test.row_count, config.data.min_rows, loaded.table.name
+    rows, least, name = loaded.test.row_count, config.data.min_rows or 1, loaded.table.name
+    if loaded.unlabelled_days:
+        message = f"{name} has no labelled row for {listed(loaded.unlabelled_days, 14)}."
+        return failed(
+            "table.rows", message, "Every day of data.window needs labels. Wait for them, or raise data.lag."
+        )
     if not classes:
         return failed(
             "table.rows",

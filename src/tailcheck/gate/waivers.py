@@ -7,7 +7,7 @@ from tailcheck.gate.outcomes import warned
 from tailcheck.gate.policy import ADJUSTABLE
 from tailcheck.schemas.config import Waiver
 from tailcheck.schemas.result import Check
-from tailcheck.schemas.wording import listed, nearest, quoted
+from tailcheck.schemas.wording import listed, masked, nearest, quoted
 from tailcheck.tables.vocabulary import Vocabulary
 
 
@@ -20,7 +20,9 @@ def apply_waivers(
         covered = [check for check in failures if _covers(waiver, name, check)]
         if waiver.expires < today:
             remedy = "Fix the cause, or renew it." if covered else "Remove it."
-            notices.append(_notice("expired", waiver, f"expired on {waiver.expires} ({waiver.reason})", remedy))
+            notices.append(
+                _notice("expired", waiver, f"expired on {waiver.expires} ({masked(waiver.reason)})", remedy)
+            )
         elif not covered:
             cause = "is not needed: nothing that it covers failed"
             notices.append(_notice("needless", waiver, cause, _what_was_meant(name, failures, vocabulary)))
@@ -29,7 +31,7 @@ def apply_waivers(
                 check.message += f" Its waiver expired on {waiver.expires}."
             else:
                 check.status = "waived"
-                check.message += f" Waived until {waiver.expires}: {waiver.reason.rstrip('.')}."
+                check.message += f" Waived until {waiver.expires}: {masked(waiver.reason).rstrip('.')}."
     if any(check.status == "waived" and check.class_ for check in failures):
         for check in (c for c in failures if c.status == "fail" and c.judges_model and not c.class_):
             check.remedy += (

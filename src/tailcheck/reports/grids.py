@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from tailcheck.schemas.records import History, Trend
 from tailcheck.schemas.result import Check, ClassScore, Interval, Result
-from tailcheck.schemas.wording import clipped, listed, plural, score_name
+from tailcheck.schemas.wording import account, clipped, plural, score_name
 
 SMALL_MATRIX = 8
 QUESTIONS = {
@@ -47,14 +47,13 @@ def subtitle(result: Result) -> str:
     classes = [entry for entry in result.classes if entry.support]
     rare = sum(entry.rare for entry in result.classes)
     parts = (
-        [f"{plural(result.rows, 'row')}, {plural(len(classes), 'class')} ({rare:,} rare)"] if result.scores else []
+        [f"{plural(len(classes), 'class')} ({rare:,} rare)", account(result.rows, result.left_out)]
+        if result.scores
+        else []
     )
     parts += [
         kind for kind, holds in (("multi-label", result.multi_label), ("weighted rows", result.weighted)) if holds
     ]
-    parts += [f"left out: {listed([f'{rows:,} {why}' for why, rows in result.left_out.items()])}"] * bool(
-        result.left_out
-    )
     return "; ".join([*parts, *(f"{key}={value}" for key, value in result.tags.items())])
 
 

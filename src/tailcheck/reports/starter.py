@@ -1,85 +1,97 @@
 """The commented config that `tailcheck init` writes."""
 
-import json
-import re
+import datetime
 from typing import Any
 
+import tomlkit
+from tomlkit.items import Table
+
+from tailcheck.configure import without_secrets
 from tailcheck.gate.advice import Advice
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import masked, plural
+from tailcheck.schemas.wording import plural
 
-_REGRESSION = """
-# A [regression] table blocks models that are worse than the promoted run; see `tailcheck promote`.
-# [regression]"""
-_WAIVER = """
-# To accept one class's failures for a while:
-# [[waiver]]
-# check = "*"
-# class = "…"
-# reason = "…"
-# expires = YYYY-MM-DD"""
+DAYS_OF_GRACE = 90
+_WAIVER = """To accept one class's failures for a while:
+[[waiver]]
+check = "*"
+class = "…"
+reason = "…"
+expires = YYYY-MM-DD"""
 
 
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{_key(key)} = {_toml(inner)}' for key, inner in value.items())} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    return json.dumps(masked(value) if isinstance(value, str) else value, ensure_ascii=False).replace(
-        "\x7f", "\\u007f"
-    )
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
-
-
-def _lines(table: dict[str, Any], comments: dict[str, str]) -> list[str]:
-    return [
-        f"{_key(key)} = {_toml(value)}{f'  # {comments[key]}' if key in comments else ''}"
-        for key, value in table.items()
-    ]
+def _table(keys: dict[str, Any], comments: dict[str, str] | None = None, remarks: str = "") -> Table:
+    table = tomlkit.table()
+    for line in remarks.splitlines():
+        table.add(tomlkit.comment(line))
+    for key, value in keys.items():
+        item = tomlkit.item({key: value}, _parent=tomlkit.array())[key]
+        if isinstance(value, list):
+            item.multiline(len(item.as_string()) > 80)
+        if comment := (comments or {}).get(key):
+            item.comment(comment)
+        table.add(key, item)
+    return table
 
 
 def render_config(result: Result, advice: Advice, chosen: dict[str, Any]) -> str:
     """`chosen` holds the keys that the user has set, which win over the advice."""
-    tables = {name: dict(table) for name, table in chosen.items() if isinstance(table, dict)}
-    top = {"name": result.name} | {key: value for key, value in chosen.items() if key not in tables}
-    lines = ["# Paths are relative to this file.", *_lines(top, {})]
-    lines += _data(result, advice, tables.pop("data")) + _gate(result, advice, tables.pop("gate", {}))
-    if untested := sum(entry.rare and not entry.support for entry in result.classes):
-        tables["rare"] = {"min_support": 1} | tables.get("rare", {})
-    comments = {"min_support": f"{plural(untested, 'rare class')} with no test rows will warn"}
-    for name, table in tables.items():
-        lines += ["", f"[{name}]", *_lines(table, comments)]
-    lines += [_WAIVER] if "regression" in tables else [_REGRESSION, _WAIVER]
-    lines += ["", "# If the split is uneven by design, as a balanced test set is:"]
-    lines += [] if "severity" in tables else ["# [severity]"]
+    chosen = {"name": result.name, "regression": {}, **without_secrets(chosen)}
+    own = {name: dict(table) for name, table in chosen.items() if isinstance(table, dict)}
+    waivers = chosen.pop("waiver", []) + _waivers(result, advice)
+    document = tomlkit.document().add(tomlkit.comment("Paths are relative to this file."))
+    document.update({key: value for key, value in chosen.items() if key not in own})
+    document["data"] = _data(result, advice, own.pop("data"))
+    document["gate"] = _gate(result, advice, own.pop("gate", {}))
+    if advice.min_support:
+        why = {"min_support": "a class with fewer test rows cannot be given a floor, and only warns"}
+        document["rare"] = _table({"min_support": advice.min_support} | own.pop("rare", {}), why)
+    if "regression" in own:
+        remark = "Blocks a model that is worse than the promoted run, or that lacks its rows."
+        document["regression"] = _table(own.pop("regression"), remarks=remark)
     failed = sorted({check.id for check in result.with_status("fail")} | {"split.stratified"})
-    return "\n".join([*lines, *(f'# "{check}" = "warn"' for check in failed)]) + "\n"
+    remarks = [
+        "If the split is uneven by design, as a balanced test set is:",
+        *(f'"{key}" = "warn"' for key in failed),
+    ]
+    document["severity"] = _table(own.pop("severity", {}), remarks="\n".join(remarks))
+    labels = {"classes": [entry.label for entry in result.classes]} | own.pop("labels", {})
+    document.update({name: _table(keys) for name, keys in own.items()})
+    document["labels"] = _table(labels, {"classes": "any other label or prediction is invalid"})
+    document.update({"waiver": waivers} if waivers else {})
+    return tomlkit.dumps(document) + "".join(f"\n# {line}" for line in _WAIVER.splitlines()) + "\n"
 
 
-def _data(result: Result, advice: Advice, data: dict[str, Any]) -> list[str]:
-    keys = data | {"min_rows": data.get("min_rows", advice.min_rows)}
-    lines = ["", "[data]", *_lines(keys, {"min_rows": f"a cut-off export fails; today {result.rows:,}"})]
-    lines += (
-        [] if "train" in data else ['# train = "train.csv"  # tells which classes are rare, and checks the split']
+def _waivers(result: Result, advice: Advice) -> list[dict[str, Any]]:
+    expires = result.created.date() + datetime.timedelta(DAYS_OF_GRACE)
+    waiver = {"check": "gate.rare_recall", "reason": "The first model never found this class", "expires": expires}
+    return [{"class": name, **waiver} for name in advice.never_found]
+
+
+def _data(result: Result, advice: Advice, data: dict[str, Any]) -> Table:
+    remarks = (
+        "" if "train" in data else 'train = "train.csv"  # tells which classes are rare, and checks the split\n'
     )
-    return [*lines, '# max_age = "36h"  # a stale file fails']
+    return _table(
+        data | {"min_rows": data.get("min_rows", advice.min_rows)},
+        {"min_rows": f"a cut-off export fails; today {result.rows:,}"},
+        f'{remarks}max_age = "36h"  # a stale file fails',
+    )
 
 
-def _gate(result: Result, advice: Advice, chosen: dict[str, Any]) -> list[str]:
+def _gate(result: Result, advice: Advice, chosen: dict[str, Any]) -> Table:
     assert result.scores
-    gate: dict[str, Any] = {"macro_f1": advice.macro_f1, "rare_recall": advice.rare_recall} | chosen
-    own = {name: {"recall": floor} for name, floor in advice.weak.items()} | gate.pop("classes", {})
+    keys: dict[str, Any] = {"macro_f1": advice.macro_f1, "rare_recall": advice.rare_recall} | chosen
+    own = {name: {"recall": floor} for name, floor in advice.weak.items()} | keys.pop("classes", {})
     rare = sum(entry.rare for entry in result.classes)
     covers = f"each of {plural(rare, 'rare class')}" if rare else "every class, since none is rare"
-    samples = f"{advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')}"
-    lines = ["", f"# About {samples} would miss one of these floors.", "[gate]"]
-    lines += _lines(gate, {"macro_f1": f"today {result.scores.macro.f1:.3f}", "rare_recall": covers})
-    if not own:
-        return lines
-    lines += ["", "# These classes would miss rare_recall too often, so each has a floor of its own."]
-    lines += ["# A floor of 0 guards nothing: add test rows, then raise it."] if 0 in advice.weak.values() else []
-    today = {entry.label: f"today {entry.hits:,} of {entry.support:,}" for entry in result.classes}
-    return [*lines, "[gate.classes]", *_lines(own, today)]
+    samples = (
+        f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor."
+    )
+    gate = _table(keys, {"macro_f1": f"today {result.scores.macro.f1:.3f}", "rare_recall": covers}, samples)
+    if own:
+        today = {entry.label: f"today {entry.hits:,} of {entry.support:,}" for entry in result.classes}
+        gate["classes"] = _table(
+            own, today, "These weak or small classes have their own floor, in place of rare_recall."
+        )
+    return gate

@@ -4,6 +4,8 @@ import os
 import shutil
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from tailcheck.tables.remote import file_system, is_url, reaching, with_environment
@@ -38,6 +40,10 @@ class Folder:
 
     def write(self, name: str, content: bytes | Path) -> None:
         write_whole(Path(self.root, name), content)
+
+    def create(self, name: str, content: bytes) -> None:
+        """Raises FileExistsError if the file is there, even when another process made it this instant."""
+        write_whole(Path(self.root, name), content, exclusive=True)
 
 
 class Bucket(Folder):
@@ -80,13 +86,19 @@ class Bucket(Folder):
             else:
                 self._system.pipe_file(f"{self._path}/{name}", content)
 
+    def create(self, name: str, content: bytes) -> None:
+        with reaching(self._configured), suppress(FileExistsError):
+            self._system.pipe_file(f"{self._path}/{name}", content, mode="create")
+            return
+        raise FileExistsError(name)
+
 
 def open_folder(location: str, name: str) -> Folder:
     root = f"{with_environment(location).rstrip('/')}/{name}"
     return Bucket(root, location) if is_url(root) else Folder(root)
 
 
-def write_whole(path: Path, content: bytes | Path) -> None:
+def write_whole(path: Path, content: bytes | Path, *, exclusive: bool = False) -> None:
     """After a kill, a full disk or a power cut, the path holds what it held before or all of `content`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
@@ -99,10 +111,12 @@ def write_whole(path: Path, content: bytes | Path) -> None:
                 file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        # A link is refused where the path exists, and a rename is not.
+        (partial(os.link, draft) if exclusive else draft.replace)(path)
     finally:
         draft.unlink(missing_ok=True)
-    if os.name == "posix":
+    # The file is in place, so failing now would misreport what has happened. Windows cannot sync a folder.
+    with suppress(OSError):
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)

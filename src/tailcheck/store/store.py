@@ -5,11 +5,12 @@ import json
 import re
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from tailcheck.schemas.config import Config
-from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.errors import TailcheckError, config_error
 from tailcheck.schemas.records import Promotion, Summary
 from tailcheck.schemas.result import FORMAT, Result
 from tailcheck.schemas.wording import listed, quoted
@@ -17,6 +18,9 @@ from tailcheck.store.folder import open_folder
 from tailcheck.store.seal import DamagedError, sealed, verified
 from tailcheck.tables.files import shown
 from tailcheck.tables.remote import without_environment
+
+# So that `git add` of a store takes the baseline, byte for byte, and leaves the runs.
+_FOR_GIT = {".gitignore": b"/runs/\n/reports/\n/summaries/\n.*.tmp\n", ".gitattributes": b"* -text\n"}
 
 
 class Store:
@@ -67,9 +71,17 @@ class Store:
             except DamagedError as error:
                 yield DamagedError(self.describe(name), error.message.removeprefix(f"{name} ")[:-1], error.remedy)
 
-    def promotions(self, last: int = 0) -> list[Promotion | DamagedError]:
+    def promotions(self) -> list[Promotion | DamagedError]:
         """Oldest first. The last one is the baseline, damaged or not."""
-        records = self.records([f"promotions/{name}" for name in self._promotion_names()[-last:]])
+        return self._read_promotions(self._promotion_names())
+
+    def last_promotion(self) -> tuple[int, Promotion | DamagedError | None]:
+        """Its number, which is 0 if there is none, and its record."""
+        names = self._promotion_names()[-1:]
+        return (int(names[0][:8]), self._read_promotions(names)[0]) if names else (0, None)
+
+    def _read_promotions(self, names: list[str]) -> list[Promotion | DamagedError]:
+        records = self.records([f"promotions/{name}" for name in names])
         return [
             Promotion.model_validate_json(record) if isinstance(record, bytes) else record for record in records
         ]
@@ -84,20 +96,26 @@ class Store:
 
     def add_snapshot(self, run_id: str, rows: Path) -> dict[str, str]:
         name = f"baselines/{run_id}.{uuid.uuid4().hex[:8]}.parquet"
+        for marker, content in _FOR_GIT.items():
+            if self._folder.read([marker]) == [None]:
+                self._folder.write(marker, content)
         self._folder.write(name, rows)
         return {"snapshot": name, "snapshot_sha256": _sha256(rows)}
 
-    def last_promotion(self) -> str | None:
-        """The name of its record, which tells whether the baseline has moved."""
-        return next(reversed(self._promotion_names()), None)
-
-    def add_promotion(self, promotion: Promotion) -> None:
-        # Numbered, so that order does not hang on the clocks of different machines. Ties have unique names.
-        number = 1 + max((int(name[:8]) for name in self._promotion_names()), default=0)
-        name = f"{number:08}-{promotion.created:%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:8]}.json"
-        self._folder.write(f"promotions/{name}", sealed(promotion.model_dump_json().encode()))
+    def add_promotion(self, promotion: Promotion, after: int) -> bool:
+        """Whether it became the baseline. It does not if another has followed promotion number `after`."""
+        name = f"{after + 1:08}-promotion"
+        if self.last_promotion()[0] != after:
+            return False
+        try:
+            self._folder.create(f"promotions/{name}.json", sealed(promotion.model_dump_json().encode()))
+        except FileExistsError:
+            return False
         # If the record were lost without a trace, the baseline before it would silently come back.
-        self._folder.write(f"witnesses/{name.removesuffix('.json')}", b"promoted")
+        # The baseline has moved by now, so a failure here must not be reported as a run that did not finish.
+        with suppress(OSError, TailcheckError):
+            self._folder.write(f"witnesses/{name}", b"promoted")
+        return True
 
     def _promotion_names(self) -> list[str]:
         witnessed = {f"{name}.json" for name in self._folder.sizes("witnesses")}

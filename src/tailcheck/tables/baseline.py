@@ -100,6 +100,8 @@ def open_baseline(baseline: Baseline, opener: Opener) -> Dataset | Recorded:
         return recorded
     assert not isinstance(baseline, Result)
     roles = {name: role for name, role in roles_of(opener.config).items() if not name.startswith(KEY)}
+    # A baseline is scored by its own decisions, whatever threshold the candidate has.
+    roles.setdefault("prediction", Role("prediction", "columns.prediction", None, False))
     # What a paired comparison takes from the candidate, the baseline need not have.
     lenient = [name for name in roles if name in ("id", "n", "weight", "probabilities") or name.startswith(SLICE)]
     dataset = opener.dataset(baseline, roles | {name: roles[name].optional() for name in lenient})

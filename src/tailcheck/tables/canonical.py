@@ -8,7 +8,7 @@ import polars as pl
 from tailcheck.schemas.config import Config
 from tailcheck.tables.readers.base import Shard, column
 from tailcheck.tables.readers.layout import THOUSANDS
-from tailcheck.tables.roles import KEY, SLICE, Binding
+from tailcheck.tables.roles import KEY, Binding
 
 # The prediction of a score under its threshold. The vocabulary knows which class that is.
 NEGATIVE = "\0negative"
@@ -29,6 +29,8 @@ def spelled(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Values as text. A typed float has no spelling of its own, so a whole one reads as an integer."""
     if isinstance(dtype, pl.Duration):
         return values.dt.to_string()
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return values.dt.convert_time_zone("UTC").dt.cast_time_unit("us").cast(pl.String)
     if not dtype.is_float():
         return values.cast(pl.String)
     return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -179,7 +181,7 @@ class Canonical:
         if isinstance(dtype, pl.List | pl.Array):
             members = values.cast(pl.List(dtype.inner))
             return members if dtype.inner == pl.String else members.list.eval(spelled(pl.element(), dtype.inner))  # type: ignore[arg-type]
-        if self.config.labels.separator and not role.startswith(SLICE):
+        if self.config.labels.separator and role in ("label", "prediction"):
             return _split_text(spelled(values, dtype), self.config.labels.separator)
         if role not in self.as_text and (dtype.is_integer() or dtype == pl.Boolean or dtype.is_float()):
             return values.fill_nan(None) if dtype.is_float() else values

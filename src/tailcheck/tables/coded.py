@@ -27,6 +27,10 @@ class Coded:
 
     frames: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     unlabelled: int = 0
+    # The days of a window that have a labelled row.
+    days: frozenset[str] = frozenset()
+    # Paired rows whose two weights differ by another factor than most rows' do.
+    reweighted: int = 0
 
     @property
     def cells(self) -> pl.DataFrame:
@@ -68,6 +72,23 @@ class Coded:
     def where(self, condition: pl.Expr) -> "Coded":
         return Coded({name: frame.filter(condition) for name, frame in self.frames.items()})
 
+    def as_the_baseline_had_it(self, vocabulary: Vocabulary) -> "Coded":
+        """Paired counts in which the shared rows have their earlier labels and weights."""
+        names = {"label": "baseline_label", "w": "baseline_w", "w2": "baseline_w2"}
+        is_shared, is_weighted = pl.col("side") == BOTH, "baseline_w" in self.cells.columns
+        # The rows that are new keep their weights, in the baseline's unit.
+        shared = self.cells.filter(is_shared)
+        factor = float(shared["baseline_w"].sum()) / (float(shared["w"].sum()) or 1) if is_weighted else 1.0
+        new = {"label": pl.col("label"), "w": pl.col("w") * factor, "w2": pl.col("w2") * factor**2}
+        cells = self.cells.with_columns(
+            pl.when(is_shared).then(old).otherwise(new[name]).alias(name)
+            for name, old in names.items()
+            if old in self.cells.columns
+        )
+        return Coded(
+            {"cells": cells, "rows": self.rows if self.is_multi_label else _single_label_rows(cells, vocabulary)}
+        )
+
     def slices(self) -> Iterator[tuple[str, str, "Coded"]]:
         """Each slice's column, its name such as `language=de`, and its counts."""
         for column in slice_columns(self.rows.columns):
@@ -93,7 +114,9 @@ class Coded:
 
 def encode(counts: Counts, vocabulary: Vocabulary, columns: Mapping[str, str]) -> Coded:
     """`columns` maps each column that still holds spellings to its name in the vocabulary."""
-    frames = {name: _tidied(frame) for name, frame in counts.frames.items() if name != "extremes"}
+    frames = {
+        name: _tidied(frame) for name, frame in counts.frames.items() if name not in ("extremes", "weight ratios")
+    }
     cells = frames["cells"]
     cells = cells.with_columns(
         pl.Series(name, vocabulary.encode(known_as, cells[name])) for name, known_as in columns.items()
@@ -108,7 +131,19 @@ def encode(counts: Counts, vocabulary: Vocabulary, columns: Mapping[str, str]) -
         frames["rows"] = _single_label_rows(frames["cells"], vocabulary)
     rows = frames["rows"]
     unlabelled = int(rows.filter("unlabelled")["n"].sum()) if "unlabelled" in rows.columns else 0
-    return Coded({name: _labelled(frame) for name, frame in frames.items()}, unlabelled)
+    frames = {name: _labelled(frame) for name, frame in frames.items()}
+    days = frozenset(frames["rows"]["day"].drop_nulls().unique() if "day" in rows.columns else ())
+    frames = {
+        name: merged(frame.drop("day")) if "day" in frame.columns else frame for name, frame in frames.items()
+    }
+    return Coded(frames, unlabelled, days, _reweighted(counts.frames.get("weight ratios")))
+
+
+def _reweighted(ratios: pl.DataFrame | None) -> int:
+    if ratios is None or ratios.is_empty():
+        return 0
+    usual = ratios.sort("n", "step")["step"][-1]
+    return int(ratios.filter((pl.col("step") - usual).abs() > 1)["n"].sum())
 
 
 def slice_values(values: pl.Series) -> pl.Series:
@@ -138,7 +173,7 @@ def _single_label_rows(cells: pl.DataFrame, vocabulary: Vocabulary) -> pl.DataFr
         facts["relabelled"] = (label != pl.col("baseline_label")) & ~retired
     kept: list[str | pl.Expr] = [
         *slice_columns(cells.columns),
-        pl.col("^(side|(baseline_)?unlabelled)$"),
+        pl.col("^(side|day|(baseline_)?unlabelled)$"),
         *AMOUNTS,
     ]
     return merged(cells.lazy().select(*kept, **facts))

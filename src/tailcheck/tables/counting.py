@@ -31,6 +31,9 @@ def tallied(rows: pl.DataFrame, keys: list[str], *extra: pl.Expr) -> pl.DataFram
     if "weight" in rows.columns:
         frame = frame.with_columns(w=row_weights(rows.columns)).with_columns(w2=pl.col("w") * pl.col("weight"))
         amounts += [pl.sum("w"), pl.sum("w2")]
+    if "baseline_weight" in rows.columns:
+        before = pl.col("baseline_weight")
+        amounts += [before.sum().alias("baseline_w"), before.pow(2).sum().alias("baseline_w2")]
     if len(amounts) == 1 and "n" not in rows.columns and (counts := run_lengths(rows.select(keys))) is not None:
         return counts
     return frame.group_by(keys).agg(amounts).collect(engine="streaming")
@@ -58,6 +61,15 @@ def extremes(batch: pl.DataFrame) -> dict[str, pl.DataFrame]:
     return {"extremes": pl.concat(found)} if found else {}
 
 
+def weight_ratios(batch: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Paired rows by the ratio of their two weights, in steps of 1%."""
+    if "baseline_weight" not in batch.columns:
+        return {}
+    step = ((pl.col("weight") / pl.col("baseline_weight")).log() * 100).round()
+    steps = batch.filter(side=BOTH).select(step=step.clip(-1e5, 1e5)).drop_nans()
+    return {"weight ratios": tallied(steps, ["step"])}
+
+
 def _extremes_of(role: str, values: np.ndarray) -> pl.DataFrame:
     low, high = values.min(), values.max()
     missing = int(np.isnan(values).any(axis=1).sum()) if np.isnan(low) else 0
@@ -69,5 +81,5 @@ class SingleLabel:
     """Cells keep their spellings, so that this needs no vocabulary and no first pass."""
 
     def __call__(self, batch: pl.DataFrame) -> Counts:
-        keys = slice_columns(batch.columns) + [name for name in (*SIDES, "side") if name in batch.columns]
-        return Counts({"cells": cells_of(batch, keys), **extremes(batch)})
+        keys = slice_columns(batch.columns) + [name for name in (*SIDES, "side", "day") if name in batch.columns]
+        return Counts({"cells": cells_of(batch, keys), **extremes(batch), **weight_ratios(batch)})

@@ -7,7 +7,7 @@ import polars as pl
 
 from tailcheck.metrics.cells import NO_CLASS, Ints, Mask
 from tailcheck.tables.canonical import texts
-from tailcheck.tables.counting import SIDES, cells_of, extremes, slice_columns, tallied
+from tailcheck.tables.counting import SIDES, cells_of, extremes, slice_columns, tallied, weight_ratios
 from tailcheck.tables.counts import Counts
 from tailcheck.tables.vocabulary import PREDICTED, UNLABELLED, Vocabulary
 
@@ -50,10 +50,14 @@ class MultiLabel:
         left_out = {side: _rows_with(*members[side], UNLABELLED, batch.height) for side in members}
         rows, classes, flags = self.memberships(members)
         groups = self._groups(batch, left_out)
-        keys = [name for name in groups.columns if name not in ("weight", "id")]
+        keys = [name for name in groups.columns if name not in ("weight", "baseline_weight", "id")]
         sides = [pl.when(pl.col("flags") & BIT[s] > 0).then("class").otherwise(NO_CLASS).alias(s) for s in members]
         cells = groups[rows].with_columns(pl.Series("class", classes, pl.Int32), pl.Series("flags", flags))
-        frames = {"cells": cells_of(cells.with_columns(sides), [*keys, *members]), **extremes(batch)}
+        frames = {
+            "cells": cells_of(cells.with_columns(sides), [*keys, *members]),
+            **extremes(batch),
+            **weight_ratios(batch),
+        }
         facts = self._row_facts(batch, members, rows, classes, flags) if "prediction" in members else []
         row_keys = [key for key in keys if key != "bucket"] + [fact.name for fact in facts]
         frames["rows"] = tallied(groups.with_columns(facts), row_keys)
@@ -94,7 +98,11 @@ class MultiLabel:
 
     def _groups(self, batch: pl.DataFrame, left_out: dict[str, Mask]) -> pl.DataFrame:
         """For each row, what it is counted under apart from its classes."""
-        kept = [pl.col(name) for name in (*slice_columns(batch.columns), "weight") if name in batch.columns]
+        kept = [
+            pl.col(name)
+            for name in (*slice_columns(batch.columns), "weight", "baseline_weight", "day")
+            if name in batch.columns
+        ]
         groups = batch.with_columns(unlabelled=left_out["label"])
         if "prediction" in self.columns:
             # An id falls in the same bucket whether its format made it a number or text.

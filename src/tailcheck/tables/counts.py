@@ -17,7 +17,20 @@ MOST_SLICES = 1_000
 # Ranking scores are exact up to this many distinct probabilities; past it, bins widen step by step.
 MOST_BINS = 500_000
 
-_SUMMED = {"n", "w", "w2", "missing", "positives", "negatives", "log_loss", "brier", "confidence", "came_true"}
+_SUMMED = {
+    "n",
+    "w",
+    "w2",
+    "baseline_w",
+    "baseline_w2",
+    "missing",
+    "positives",
+    "negatives",
+    "log_loss",
+    "brier",
+    "confidence",
+    "came_true",
+}
 _MERGES = {"low": pl.min, "high": pl.max, "first_id": pl.min, "last_id": pl.max} | dict.fromkeys(_SUMMED, pl.sum)
 
 

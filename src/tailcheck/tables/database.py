@@ -1,7 +1,8 @@
 """A SQL query as a table. Where counts are enough, the database does the counting."""
 
+import datetime
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,16 +18,15 @@ from tailcheck.tables.files import unreadable
 from tailcheck.tables.readers.base import Shard, in_memory, python_column
 from tailcheck.tables.readers.columnar import Arrow, open_columnar
 from tailcheck.tables.remote import scrubbed, with_environment
+from tailcheck.tables.roles import DAY
 from tailcheck.tables.workspace import Workspace
 
 # Byte-for-byte comparison. A database that is not here may fold case in a GROUP BY, so its rows are fetched.
 _EXACT = {"postgresql": 'CAST({} AS TEXT) COLLATE "C"', "sqlite": "{} COLLATE BINARY"}
-_TRIMMED = {
-    "postgresql": "NULLIF(BTRIM(CAST({} AS TEXT), E' \\t\\r\\n'), '') COLLATE \"C\"",
-    "sqlite": "NULLIF(TRIM({}, CHAR(32, 9, 13, 10)), '')",
-}
-# PostgreSQL's bytea, json and jsonb, whose text is not their value; and its real, double precision and numeric.
-_NOT_TEXT, _MAY_BE_NAN = (17, 114, 3802), (700, 701, 1700)
+# Ids of these characters are spelled as they stand, so a database compares them as tailcheck does.
+_PLAIN_ID = {"postgresql": "{} ~ '^[A-Za-z0-9_-]+$'", "sqlite": "{0} <> '' AND {0} NOT GLOB '*[^A-Za-z0-9_-]*'"}
+# PostgreSQL's bytea, json and jsonb, which cannot be grouped; and its integers and uuid, which are always plain.
+_NOT_TEXT, _ALWAYS_PLAIN = (17, 114, 3802), (20, 21, 23, 2950)
 _ROWS_PER_FETCH = 200_000
 # SQLSTATE classes that mean an outage: connection, rollback, resources, operator intervention.
 _OUTAGES = ("08", "40", "53", "57")
@@ -35,14 +35,15 @@ _OUTAGES = ("08", "40", "53", "57")
 class Database:
     """One read-only transaction, so that the counts, the id check and the rows all see the same data."""
 
-    def __init__(self, url: str, queries: Sequence[str], workspace: Workspace) -> None:
+    def __init__(self, url: str, by_day: Mapping[datetime.date, str], workspace: Workspace) -> None:
         require("sqlalchemy", "sql", "A SQL source")
         self.name = f"the query on {masked(url)}"
         self._url, self._workspace = url, workspace
-        queries = [re.sub(r";[;\s]*(--[^\n']*+\s*+)*+$", "", query).strip() for query in queries]
+        queries = [re.sub(r";[;\s]*(--[^\n']*+\s*+)*+$", "", query).strip() for query in by_day.values()]
         self.address = url, *(" ".join(query.split()) for query in queries)
         self._parts = [f"(\n{query}\n) AS part" for query in queries]
-        union = " UNION ALL ".join(f"SELECT * FROM {part}" for part in self._parts)
+        dated = zip(by_day, self._parts, strict=True)
+        union = " UNION ALL ".join(f"SELECT part.*, '{day}' AS \"{DAY}\" FROM {part}" for day, part in dated)
         self._from = self._parts[0] if len(queries) == 1 else f"({union}) AS parts"
         with self._answering():
             self._connection = self._connect()
@@ -75,9 +76,12 @@ class Database:
 
     def counts(self, columns: Collection[int]) -> list[Shard]:
         """The distinct values of these columns, the others null, and the number of rows in a last column."""
-        keys = {index: self._compared(index, _EXACT) for index in columns}
-        selected = ", ".join(keys.get(index, "NULL") for index in range(len(self._header)))
-        sql = f"SELECT {selected}, COUNT(*) FROM {self._from} GROUP BY {', '.join(keys.values())}"
+        # The values travel in their own types, so that they are spelled as fetched rows are.
+        names = {index: self._quoted(index) for index in columns}
+        selected = ", ".join(names.get(index, "NULL") for index in range(len(self._header)))
+        exact = _EXACT[self._connection.dialect.name]
+        keys = [key for at, name in names.items() for key in (name, exact.format(name))[: 2 - self._is_plain(at)]]
+        sql = f"SELECT {selected}, COUNT(*) FROM {self._from} GROUP BY {', '.join(keys)}"
         return self._fetch(sql, (*self._header, ""))
 
     def _fetch(self, sql: str, header: tuple[str, ...]) -> list[Shard]:
@@ -85,28 +89,21 @@ class Database:
             parts = self._run(sql).partitions(_ROWS_PER_FETCH)
             return [self._shard(part, header) for part in parts] or [self._shard([], header)]
 
-    def faulty_ids(self, index: int) -> pl.DataFrame:
-        """Ids that are missing or repeated, with the number of rows of each: the first few."""
-        key = self._compared(index, _TRIMMED)
+    def has_plain_unique_ids(self, index: int) -> bool:
+        """If not, the rows are fetched, and their ids are judged as a file's are."""
+        dialect, key = self._connection.dialect.name, self._quoted(index)
+        if not self._is_plain(index):
+            text = _EXACT[dialect].format(f"CAST({key} AS TEXT)")
+            key = f"CASE WHEN {_PLAIN_ID[dialect].format(text)} AND {text} <> 'NaN' THEN {text} END"
         with self._answering():
-            surplus = self._run(f"SELECT COUNT(*) - COUNT(DISTINCT {key}) FROM {self._from}").scalar()
-            sql = f"SELECT {key}, COUNT(*) FROM {self._from} GROUP BY 1 HAVING COUNT(*) > 1 OR {key} IS NULL"
-            found = self._run(f"{sql} ORDER BY 1 LIMIT 5").fetchall() if surplus else []
-        ids = [None if id_ is None else str(id_) for id_, _ in found]
-        schema = {"id": pl.String, "n": pl.Int64, "surplus": pl.Int64}
-        return pl.DataFrame(
-            [ids, [n for _, n in found], [surplus * (at == 0) for at in range(len(ids))]], schema, orient="col"
-        )
+            return not self._run(f"SELECT COUNT(*) - COUNT(DISTINCT {key}) FROM {self._from}").scalar()
 
-    def _compared(self, index: int, forms: dict[str, str]) -> str:
-        dialect, dtype = self._connection.dialect, self.sample.types[index]
-        name = str(dialect.identifier_preparer.quote_identifier(self._header[index])).replace("%%", "%")
-        name = f"NULLIF({name}, 'NaN')" if self._type_codes[index] in _MAY_BE_NAN else name
-        # In SQLite, numbers in the first rows say nothing of the rest, and a collation costs them nothing.
-        is_typed = dialect.name != "sqlite" or forms is _TRIMMED
-        return (
-            name if is_typed and (dtype.is_numeric() or dtype == pl.Boolean) else forms[dialect.name].format(name)
-        )
+    def _is_plain(self, index: int) -> bool:
+        return self._type_codes[index] in _ALWAYS_PLAIN
+
+    def _quoted(self, index: int) -> str:
+        name = self._connection.dialect.identifier_preparer.quote_identifier(self._header[index])
+        return str(name).replace("%%", "%")
 
     def _shard(self, rows: Sequence[Sequence[Any]], header: tuple[str, ...]) -> Shard:
         frame = pl.DataFrame([python_column(f"c{i}", [row[i] for row in rows]) for i in range(len(header))])

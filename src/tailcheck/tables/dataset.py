@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -11,11 +11,11 @@ from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import quoted
 from tailcheck.tables.counts import Counts
 from tailcheck.tables.engine import Count, Engine, Transform
-from tailcheck.tables.ids import read_unique, refuse_faulty_ids
+from tailcheck.tables.ids import read_unique
 from tailcheck.tables.roles import COUNT_NAMES, Role, hints_for, plain
 from tailcheck.tables.source import Frame, Source, open_source
 from tailcheck.tables.table import Bound, Table
-from tailcheck.tables.truth import join_truth
+from tailcheck.tables.truth import Unmatched, join_truth
 from tailcheck.tables.workspace import Workspace
 
 Place = Location | Frame
@@ -61,8 +61,8 @@ class Dataset:
     truth: Bound | None = None
     counted_by_database: bool = False
     ids_checked: bool = False
-    # Predictions whose labels have not arrived, known once the rows are joined.
-    awaiting: int = 0
+    # What the join with the labels left over, known once the rows are joined.
+    unmatched: Unmatched = field(default_factory=Unmatched)
 
     @property
     def parts(self) -> list[Bound]:
@@ -87,10 +87,9 @@ class Dataset:
             and database.can_count(main.used)
             and not needs_rows
             and not main.table(text_ids=True).is_multi_label
+            and not ("id" in main and unique_ids and not database.has_plain_unique_ids(main.binding["id"][""]))
         ):
-            if "id" in main and unique_ids:
-                refuse_faulty_ids(database.faulty_ids(main.binding["id"][""]), main.heading("id"))
-                self.ids_checked = True
+            self.ids_checked = "id" in main and unique_ids
             roles = [role for role in main.roles if role.name != "id"]
             shards = database.counts(
                 {index for role in roles for index in main.binding.get(role.name, {}).values()}
@@ -109,7 +108,7 @@ class Dataset:
         tables = [engine.sharded(part.table(text_ids=text_ids, raw=raw)) for part in self.parts]
         if self.truth is None:
             return tables[0]
-        joined, self.awaiting = join_truth(engine, self.main, self.truth, *tables)
+        joined, self.unmatched = join_truth(engine, self.main, self.truth, *tables)
         return joined
 
     def read(self, engine: Engine, table: Table, count: Count, keep: Transform | None) -> tuple[Counts, Table]:

@@ -3,6 +3,7 @@
 import datetime
 import glob
 import hashlib
+import json
 import os
 import re
 from collections import defaultdict
@@ -24,7 +25,7 @@ MOST_BYTES_TO_HASH = 1 << 28
 
 @dataclass(frozen=True)
 class File:
-    """A file, or a Delta table with the size and time of its log."""
+    """A file, or a Delta table with the size of its log and the time at which it last gained rows."""
 
     path: str
     size: int
@@ -37,6 +38,11 @@ class File:
     @property
     def name(self) -> str:
         return shown(without_environment(self.path, self.location) if is_url(self.path) else self.path)
+
+    @property
+    def is_part(self) -> bool:
+        """Whether a folder or a pattern led to it, and not its own name."""
+        return not self.delta and os.path.normpath(self.path) != os.path.normpath(with_environment(self.location))
 
     def partition_values(self, is_configured: Callable[[str], bool]) -> dict[str, str]:
         """What Hive-style folders such as `language=de` say about every row.
@@ -125,18 +131,32 @@ def _local_files(path: Path) -> Iterator[File]:
     elif path / DELTA_LOG in (children := sorted(path.iterdir())):
         yield _delta_table(str(path), list(_local_files(path / DELTA_LOG)))
     else:
-        files = (file for child in children if not _is_hidden(child.name) for file in _local_files(child))
-        yield from (file for file in files if file.size or not _is_empty_partition(Path(file.path), children))
-
-
-def _is_empty_partition(part: Path, siblings: list[Path]) -> bool:
-    """Spark writes one as plain text of no bytes. Parquet and gzip are never empty, so such a part was cut off."""
-    return part.suffix in (".csv", ".json", ".txt") and part.with_name("_SUCCESS") in siblings
+        yield from (file for child in children if not _is_hidden(child.name) for file in _local_files(child))
 
 
 def _delta_table(path: str, log: list[File]) -> File:
-    newest = max((file.modified or 0 for file in log if file.path.endswith(".json")), default=None)
-    return File(path, sum(file.size for file in log), newest, delta=True)
+    commits = sorted((file for file in log if re.search(r"\d{20}\.json$", file.path)), key=lambda file: file.path)
+    written = next(filter(None, map(_rows_added_at, reversed(commits))), None)
+    return File(path, sum(file.size for file in log), written, delta=True)
+
+
+def _rows_added_at(commit: File) -> float | None:
+    """Compacting a table, changing a property or appending no rows does not make its rows fresh."""
+    if is_url(commit.path):
+        system, inner = file_system(commit.path)
+        content = system.cat_file(inner)
+    else:
+        content = Path(commit.path).read_bytes()
+    try:
+        added = [action["add"] for line in content.splitlines() if "add" in (action := json.loads(line or "{}"))]
+        times = [
+            add["modificationTime"] / 1000
+            for add in added
+            if add["dataChange"] and json.loads(add.get("stats") or "{}").get("numRecords") != 0
+        ]
+    except (ValueError, KeyError):
+        raise unreadable(commit.name, "is a damaged Delta commit", "Restore the table's log.") from None
+    return min(max(times), commit.modified or max(times)) if times else None
 
 
 def _remote_files(url: str) -> list[File]:

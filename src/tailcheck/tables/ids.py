@@ -122,6 +122,8 @@ class Overlap:
     row_numbers: bool
     # One of the tables has no key on any row.
     is_blank: bool
+    # Row numbers whose labels agree too well for chance: the same rows after all.
+    same_rows: bool = False
 
 
 def _overlap(shown: str, test: Piece, train: Piece) -> tuple[int, list[str], list[tuple[int, ...]]]:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+import polars as pl
+
+from tailcheck.schemas.conflicts import is_dated
 from tailcheck.schemas.errors import InputError
 from tailcheck.tables.baseline import Baseline, BaselineError, Recorded, Snapshot, blaming_baseline, open_baseline
 from tailcheck.tables.dataset import Dataset, Opener, Place
@@ -9,14 +12,14 @@ from tailcheck.tables.engine import Engine
 from tailcheck.tables.extras import require
 from tailcheck.tables.files import unreadable
 from tailcheck.tables.ids import Overlap, overlap
-from tailcheck.tables.leakage import key_overlaps
+from tailcheck.tables.leakage import key_overlaps, labels_agree
 from tailcheck.tables.loaded import Loaded, LoadedBaseline, Pairing
 from tailcheck.tables.passes import Passes
 from tailcheck.tables.readers.base import UntidyError
 from tailcheck.tables.roles import KEY, roles_of
 from tailcheck.tables.sides import Side
 from tailcheck.tables.splits import part_of, survey_splits
-from tailcheck.tables.table import Bound, TextIdsError
+from tailcheck.tables.table import Bound, Table, TextIdsError
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,24 @@ class _Load:
             for bound in self._bounds():
                 bound.source.confirm_unchanged()
         test = passes.coded(passes.test)
-        left_out = {"unlabelled": test.unlabelled, "awaiting a label": self.candidate.awaiting, **self.left_out}
+        unmatched = self.candidate.unmatched
+        left_out = {
+            "unlabelled": test.unlabelled,
+            "awaiting a label": unmatched.awaiting,
+            "labelled but not predicted": unmatched.extra_labels,
+            "unlabelled in other splits": unmatched.other_splits,
+            **self.left_out,
+        }
         sources = {"predictions": self.candidate.main, "truth": self.candidate.truth}
         sources |= {
             role: other.main for role, other in (("train", self.training), ("baseline", self.rival)) if other
         }
+        inputs = {role: b.source.identity(with_digest=self.wanted.digest) for role, b in sources.items() if b}
+        if self._needs_digest_of_rows():
+            inputs["predictions"].digest = _digest_of_rows(engine, passes.test.table)
+        days = self.opener.days if "day" in passes.test.table else []
         return Loaded(
+            unlabelled_days=tuple(str(day) for day in days if str(day) not in test.days),
             vocabulary=passes.vocabulary,
             test=test,
             train=passes.coded(passes.train) if passes.train else None,
@@ -90,12 +105,18 @@ class _Load:
             origins=passes.origins(),
             overlaps=overlaps,
             left_out={reason: rows for reason, rows in left_out.items() if rows},
-            inputs={role: b.source.identity(with_digest=self.wanted.digest) for role, b in sources.items() if b},
+            inputs=inputs,
             notes=[shard.note for bound in self._bounds() for shard in bound.shards if shard.note][:3],
             dataset=self.candidate,
             table=passes.test.table,
             engine=engine,
             text_ids=text_ids,
+        )
+
+    def _needs_digest_of_rows(self) -> bool:
+        """A query or a frame has no bytes to recognise it by later."""
+        return (
+            self.wanted.digest and "id" in self.candidate and not all(p.source.files for p in self.candidate.parts)
         )
 
     def _bounds(self) -> list[Bound]:
@@ -114,13 +135,20 @@ class _Load:
 
     def _pairing(self) -> Pairing | None:
         rules = self.config.regression
-        if not (self.rival and rules and rules.paired) or self.candidate.is_precounted or self.rival.is_precounted:
+        if (
+            not self.rival
+            or (rules and rules.paired is False)
+            or self.candidate.is_precounted
+            or self.rival.is_precounted
+        ):
             return None
         return "id" if "id" in self.candidate and "id" in self.rival else "position"
 
     def _fetch(self, pairs: bool, leakage: bool) -> None:
         both_splits = "split" in self.candidate and "id" in self.candidate
-        self.candidate.fetch(rows=self.wanted.rows or pairs or leakage or both_splits)
+        self.candidate.fetch(
+            rows=self.wanted.rows or pairs or leakage or both_splits or self._needs_digest_of_rows()
+        )
         if self.training:
             self.training.fetch(
                 rows=leakage or self.candidate.main.table(text_ids=True).is_multi_label, unique_ids=False
@@ -161,7 +189,11 @@ class _Load:
         if passes.train is None:
             return {}
         if compares_ids:
-            return {"id": overlap(passes.engine, passes.test.keyed, passes.train.keyed)}
+            found = overlap(passes.engine, passes.test.keyed, passes.train.keyed)
+            if found.row_numbers and found.leaked:
+                same = labels_agree(passes.engine, passes.test.table, passes.train.table, passes.vocabulary)
+                found = replace(found, same_rows=same)
+            return {"id": found}
         id_keys = {
             name
             for part in self.candidate.parts
@@ -180,7 +212,23 @@ class _Load:
         pairs = passes.pairs(pairing) if pairing else None
         source, weighted, stored = side.dataset.main.source, "weight" in side.table, passes.stored is not None
         same = bool(source.address) and source.address == self.candidate.main.source.address
-        moved = isinstance(passes.stored, Snapshot) and passes.stored.date != self.opener.days[-1]
+        if isinstance(passes.stored, Snapshot):
+            moved = passes.stored.date != self.opener.days[-1]
+        else:
+            moved = not is_dated(self.config.regression.baseline if self.config.regression else None)
+        moved = moved and is_dated(self.config.data.predictions)
         return LoadedBaseline(
             source.name, passes.coded(side), weighted, stored, pairing, pairs, side.table, same, moved
         )
+
+
+def _digest_of_rows(engine: Engine, table: Table) -> str:
+    """The same in any order of the rows, within one version of polars."""
+
+    def total(batch: pl.DataFrame) -> int:
+        sides = [
+            side if side.dtype.is_nested() else side.cast(pl.String) for side in batch["id", "label", "prediction"]
+        ]
+        return int(pl.DataFrame(sides).hash_rows().to_numpy().sum())
+
+    return f"rows:{sum(engine.each(lambda piece: sum(map(total, piece())), table.pieces)) % 2**64:016x}"

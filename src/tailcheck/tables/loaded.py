@@ -59,7 +59,7 @@ class LoadedBaseline:
     table: Table | None = None
     # It is read from where the predictions are.
     is_candidate: bool = False
-    # A promoted run of another {date}.
+    # The predictions are chosen by {date}, and the baseline is not of that date.
     is_of_another_day: bool = False
 
 
@@ -82,3 +82,5 @@ class Loaded:
     table: Table
     engine: Engine = field(repr=False)
     text_ids: bool = True
+    # The days of a window that have no labelled row.
+    unlabelled_days: tuple[str, ...] = ()

@@ -43,7 +43,7 @@ class Passes:
             train.table = engine.map(
                 train.table,
                 lambda batch: batch.drop(
-                    "prediction", "weight", "probabilities", *slice_columns(batch.columns), strict=False
+                    "prediction", "weight", "probabilities", "day", *slice_columns(batch.columns), strict=False
                 ),
             )
         if baseline:
@@ -68,12 +68,10 @@ class Passes:
     def coded(self, side: Side) -> Coded:
         return encode(side.counts, self.vocabulary, {} if self.multi_label else side.columns)
 
-    def pairs(self, pairing: Pairing) -> Coded | None:
+    def pairs(self, pairing: Pairing) -> Coded:
         assert self.baseline
         sides = self.test, self.baseline
         if pairing == "position":
-            if len({side.counts["rows" if self.multi_label else "cells"]["n"].sum() for side in sides}) > 1:
-                return None
             for side in sides:
                 side.keyed = self.engine.read(
                     self.engine.numbered(side.table), keep=for_pairing(side.name, "row")

@@ -15,6 +15,8 @@ from tailcheck.schemas.wording import listed, nearest, quoted
 from tailcheck.tables.readers.base import Hints, Shard
 
 SLICE, KEY = "slice:", "key:"
+# The column that a source adds to say which day of a window a row is from.
+DAY = "{date}"
 _USUAL_NAMES = {
     "label": (
         *("label", "labels", "y_true", "true", "truth", "true_label", "true_labels", "true_class", "actual"),
@@ -73,6 +75,7 @@ def roles_of(config: Config) -> dict[str, Role]:
         roles += [Role(name, f"columns.{key}", column, True)] if column else []
     roles += [Role(f"{SLICE}{column}", "columns.slices", column, True) for column in columns.slices]
     roles += [Role(f"{KEY}{column}", "split.keys", column, True) for column in config.split.keys or []]
+    roles += [Role("day", "data.window", DAY, False)] if config.data.window else []
     return {role.name: role for role in roles}
 
 
@@ -112,7 +115,7 @@ def matches(role: Role, header: Sequence[str]) -> list[int]:
 def bind(shard: Shard, roles: Collection[Role]) -> Binding:
     """Raises `table.columns` unless each role has exactly the columns that it needs."""
     header = shard.header if shard.reader.header != ("",) else ("",)
-    found = {role.name: matches(role, header) for role in roles}
+    found = {role.name: matches(role, shard.header if role.column == DAY else header) for role in roles}
     _settle_usual_names(found, roles, header)
     binding: Binding = {}
     single = {index for role in roles if not role.is_pattern for index in found[role.name]}

@@ -45,7 +45,8 @@ def for_pairing(name: str, key: str) -> Transform:
 
     def keep(batch: pl.DataFrame) -> pl.DataFrame:
         if name == "baseline":
-            return batch.select(id=key, baseline_label="label", baseline_prediction="prediction")
+            names = (name for name in ("label", "prediction", "weight") if name in batch.columns)
+            return batch.select(pl.col(key).alias("id"), pl.col(*names).name.prefix("baseline_"))
         others = [*slice_columns(batch.columns), *{"weight"} & set(batch.columns)]
         return batch.select("label", "prediction", *others, id=key)
 

@@ -16,9 +16,11 @@ from tailcheck.schemas.result import Input
 from tailcheck.schemas.wording import listed, masked
 from tailcheck.tables.database import Database
 from tailcheck.tables.files import File, digest, find_files, shown, unreadable
+from tailcheck.tables.parts import confirm_headless, confirm_whole, is_empty_partition
 from tailcheck.tables.readers.base import Hints, Shard, in_memory
 from tailcheck.tables.readers.detect import open_file
 from tailcheck.tables.remote import is_url
+from tailcheck.tables.roles import DAY
 from tailcheck.tables.workspace import Workspace
 
 Frame = pl.DataFrame | pl.LazyFrame
@@ -100,13 +102,23 @@ def _open_files(place: str, days: Sequence[datetime.date], hints: Hints, workspa
     by_day = [find_files(pattern) for pattern in patterns]
     if len(days) == 1 and not by_day[0]:
         raise unreadable(name, "does not exist or matches no file", "Check the path, and that the export has run.")
+    for found in by_day:
+        confirm_whole(found)
     files = [file for found in by_day for file in found]
+    day_of = {file: day for day, found in zip(days, by_day, strict=True) for file in found}
+    filled = [file for file in files if not is_empty_partition(file)]
     with ThreadPoolExecutor(8 if is_url(place) else 1) as pool:
-        shards = list(pool.map(lambda file: open_file(file, file.name, hints, workspace), files))
-    rows = {file: shard.rows for file, shard in zip(files, shards, strict=True)}
+        shards = list(pool.map(lambda file: open_file(file, file.name, hints, workspace), filled))
+    for empty in set(files) - set(filled):
+        confirm_headless(empty, shards)
+    rows = {file: shard.rows for file, shard in zip(filled, shards, strict=True)}
     if len(days) > 1:
         _refuse_gaps(name, [day for day, found in zip(days, by_day, strict=True) if not any(map(rows.get, found))])
-    latest = [file for file in by_day[-1] if rows[file]] or by_day[-1]
+        shards = [
+            replace(shard, constants=(*shard.constants, (DAY, str(day_of[file]))))
+            for file, shard in zip(filled, shards, strict=True)
+        ]
+    latest = [file for file in by_day[-1] if rows.get(file)] or by_day[-1]
     written = max((file.modified for file in latest if file.modified), default=None)
     return Source(name, shards, patterns, files, written=written)
 
@@ -116,7 +128,7 @@ def _open_query(place: Query, days: Sequence[datetime.date], workspace: Workspac
         raise unreadable(
             masked(place.url), "is another database each day", "For data.window, put {date} in the query."
         )
-    database = Database(on_day(place.url, days[-1]), [on_day(place.query, day) for day in days], workspace)
+    database = Database(on_day(place.url, days[-1]), {day: on_day(place.query, day) for day in days}, workspace)
     if len(days) > 1:
         _refuse_gaps(database.name, [days[at] for at in database.empty_parts()])
     return Source(database.name, [database.sample], database=database)

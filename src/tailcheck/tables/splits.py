@@ -39,7 +39,7 @@ def survey_splits(
         if splits and value not in splits and is_needed:
             message = f"No row has {quoted(value)} in {origin}, which holds {listed([quoted(s) for s in splits])}."
             raise InputError("table.rows", message, f"Set split.{key} to one of those, or columns.split = false.")
-    unused = splits.keys() - {test} - (set() if training else {train})
+    unused = splits.keys() - {test}
     return train in splits, {f"in split {quoted(value)}": splits[value] for value in sorted(unused)}
 
 

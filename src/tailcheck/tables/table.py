@@ -48,12 +48,14 @@ class Scan(Narrowable):
     window: tuple[int, int] | None = None
 
     def __call__(self) -> Iterator[pl.DataFrame]:
-        first, paths = self.shards[0], [shard.path for shard in self.shards]
+        first, paths, read = self.shards[0], [shard.path for shard in self.shards], 0
         try:
             for batch in first.reader.batches(paths, self.prepare, self.size, self.located):
                 if self.parses_ids and "id" in batch.columns and batch["id"].has_nulls():
                     raise TextIdsError
+                read += batch.height
                 yield batch
+            self._confirm_read(read)
         except READ_ERRORS as error:
             if first.reader.can_be_untidy and not getattr(first.reader, "tidied", False):
                 raise UntidyError(paths) from None
@@ -62,6 +64,13 @@ class Scan(Narrowable):
                 for _ in replace(self, shards=(shard,))():
                     pass
             raise read_failure(first.name, first.path, error) from None
+
+    def _confirm_read(self, read: int) -> None:
+        """Text says nothing of its own length, but every other format does."""
+        held = sum(shard.rows for shard in self.shards)
+        held = min(self.window[1], held - self.window[0]) if self.window else held
+        if read != held and not self.shards[0].reader.can_be_untidy:
+            raise EOFError(f"it says that it holds {held:,} rows, and gave {read:,}")
 
     def prepare(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         first = self.shards[0]

@@ -1,10 +1,15 @@
 """Join predictions to labels that are kept in a table of their own."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import polars as pl
 
+from tailcheck.schemas.conflicts import is_dated
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.wording import listed, plural, quoted
-from tailcheck.tables.counts import Counts
+from tailcheck.tables.canonical import texts
+from tailcheck.tables.counts import Counts, merged
 from tailcheck.tables.engine import Engine
 from tailcheck.tables.ids import BOTH, ONLY_LEFT, ONLY_RIGHT, join, read_unique
 from tailcheck.tables.table import RAW, Bound, Table
@@ -12,8 +17,18 @@ from tailcheck.tables.table import RAW, Bound, Table
 _ROWS_TO_TELL_A_HEADER = 20
 
 
-def join_truth(engine: Engine, main: Bound, truth: Bound, predictions: Table, labels: Table) -> tuple[Table, int]:
-    """The joined rows, and the number of predictions that still await a label."""
+@dataclass(frozen=True)
+class Unmatched:
+    """Predictions that await a label; labels that no prediction needs; and the other splits' predictions."""
+
+    awaiting: int = 0
+    extra_labels: int = 0
+    other_splits: int = 0
+
+
+def join_truth(
+    engine: Engine, main: Bound, truth: Bound, predictions: Table, labels: Table
+) -> tuple[Table, Unmatched]:
     config, by_id = main.config, "id" in predictions and "id" in labels
     _confirm_joinable(main, truth)
     _refuse_shared_header(main, truth)
@@ -35,11 +50,20 @@ def join_truth(engine: Engine, main: Bound, truth: Bound, predictions: Table, la
     is_test = pl.lit(True)
     if "split" in joined:
         is_test = (pl.col("split") == config.split.value_of("test")).fill_null(True)
-    found = engine.read(joined, lambda batch: _count_sides(batch.filter(is_test)))[0]["sides"]
-    awaiting = _judge_matches({row["side"]: row for row in found.to_dicts()}, main, truth, by_id)
+    by_class = config.data.min_labelled is not None and not joined.schema["prediction"].is_nested()
+    found = engine.read(joined, lambda batch: _count_sides(batch.with_columns(test=is_test), by_class))[0]["sides"]
+    tested = found.filter("test")
+    _judge_matches({row["side"]: row for row in merged(tested.drop("predicted")).to_dicts()}, main, truth, by_id)
+    if by_class:
+        _judge_waiting_classes(tested.filter(pl.col("side") != ONLY_RIGHT), config.data.min_labelled or 0)
+    unmatched = Unmatched(
+        int(tested.filter(side=ONLY_LEFT)["n"].sum()),
+        int(tested.filter(side=ONLY_RIGHT)["n"].sum()),
+        int(found.filter(test=False, side=ONLY_LEFT)["n"].sum()),
+    )
     kept = (pl.col("side") == BOTH) | ((pl.col("side") == ONLY_RIGHT) & ~is_test)
     names = {} if by_id else {"id": "row"}
-    return engine.map(joined, lambda batch: _own_ids(batch.filter(kept).drop("side").rename(names))), awaiting
+    return engine.map(joined, lambda batch: _own_ids(batch.filter(kept).drop("side").rename(names))), unmatched
 
 
 def _confirm_joinable(main: Bound, truth: Bound) -> None:
@@ -89,12 +113,27 @@ def _own_ids(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.rename({"own_id": "id"}, strict=False)
 
 
-def _count_sides(batch: pl.DataFrame) -> Counts:
-    sides = batch.group_by("side").agg(n=pl.len().cast(pl.Int64), first_id=pl.min("id"), last_id=pl.max("id"))
-    return Counts({"sides": sides})
+def _count_sides(batch: pl.DataFrame, by_class: bool) -> Counts:
+    batch = batch.with_columns(predicted=texts(batch["prediction"]) if by_class else pl.lit(None, pl.String))
+    amounts = {"n": pl.len().cast(pl.Int64), "first_id": pl.min("id"), "last_id": pl.max("id")}
+    return Counts({"sides": batch.group_by("side", "test", "predicted").agg(**amounts)})
 
 
-def _judge_matches(sides: dict[int, dict[str, int]], main: Bound, truth: Bound, by_id: bool) -> int:
+def _judge_waiting_classes(sides: pl.DataFrame, needed: float) -> None:
+    """Labels that are late for one predicted class hide its mistakes. A small class may fall short by chance."""
+    from tailcheck.metrics.exact import at_least
+
+    waiting = (pl.col("n") * (pl.col("side") == ONLY_LEFT)).sum()
+    classes = sides.group_by("predicted").agg(pl.sum("n"), waiting=waiting).sort("predicted")
+    rows, late = (classes[name].to_numpy().astype(float) for name in ("n", "waiting"))
+    allowed = (1 - needed) * rows
+    is_certain = (allowed >= 30) | (at_least(late, rows, 1 - needed) <= 0.01 / max(len(rows), 1))
+    for at in np.flatnonzero(is_certain & (late > allowed + 1e-9)).tolist():
+        message = f"Only {rows[at] - late[at]:,.0f} of {plural(rows[at], 'row')} predicted as {quoted(str(classes['predicted'][at]).strip(chr(0)))} have a label, under data.min_labelled = {needed:g}."
+        raise InputError("ids.matched", message, "Wait for more labels, or raise data.lag.")
+
+
+def _judge_matches(sides: dict[int, dict[str, int]], main: Bound, truth: Bound, by_id: bool) -> None:
     def examples(side: int) -> str:
         return listed(
             [quoted(str(id_)) for id_ in dict.fromkeys(sides[side][end] for end in ("first_id", "last_id"))]
@@ -104,11 +143,10 @@ def _judge_matches(sides: dict[int, dict[str, int]], main: Bound, truth: Bound, 
         sides[side]["n"] if side in sides else 0 for side in (BOTH, ONLY_LEFT, ONLY_RIGHT)
     )
     predictions, labels, needed = main.source.name, truth.source.name, main.config.data.min_labelled
-    if needed is not None:
-        if matched < (needed - 1e-9) * (matched + unlabelled):
-            message = f"Only {matched:,} of {matched + unlabelled:,} predictions have a label in {labels}, under data.min_labelled = {needed:g}."
-            raise InputError("ids.matched", message, "Wait for more labels, or raise data.lag.")
-        return unlabelled
+    data = main.config.data
+    if needed is not None and matched < (needed - 1e-9) * (matched + unlabelled):
+        message = f"Only {matched:,} of {matched + unlabelled:,} predictions have a label in {labels}, under data.min_labelled = {needed:g}."
+        raise InputError("ids.matched", message, "Wait for more labels, or raise data.lag.")
     if not by_id and (unlabelled or unpredicted):
         message = (
             f"{predictions} has {plural(matched + unlabelled, 'row')} and {labels} has {matched + unpredicted:,}."
@@ -116,12 +154,14 @@ def _judge_matches(sides: dict[int, dict[str, int]], main: Bound, truth: Bound, 
         raise InputError(
             "ids.matched", message, "Without ids, rows match by position. Look for blank lines or a header."
         )
-    if unpredicted:
+    serves_other_days = is_dated(data.predictions) and not is_dated(data.truth)
+    if unpredicted and not (serves_other_days if data.extra_labels is None else data.extra_labels):
         message = f"{predictions} has no prediction for {plural(unpredicted, 'row')} of {labels}, such as {examples(ONLY_RIGHT)}."
         raise InputError(
-            "ids.matched", message, "Predict every labelled row: the missing ones may be the hard ones."
+            "ids.matched",
+            message,
+            "Predict every labelled row: the missing ones may be the hard ones. If the labels cover more than this run, set data.extra_labels = true.",
         )
-    if unlabelled:
+    if unlabelled and needed is None:
         message = f"{labels} has no label for {plural(unlabelled, 'row')} of {predictions}, such as {examples(ONLY_LEFT)}."
         raise InputError("ids.matched", message, "If labels arrive late, set data.min_labelled.")
-    return 0

@@ -3,13 +3,27 @@
 import shutil
 import sys
 import tempfile
+import threading
 import uuid
-from contextlib import ExitStack
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from tailcheck.tables.files import File
 from tailcheck.tables.remote import file_system, is_url, reaching
+
+
+def _copy(stream: str, path: Path, copied: Future[None]) -> None:
+    try:
+        # Unbuffered, because Python cannot shut down while a thread waits on a buffered standard input.
+        standard: Any = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer) if stream == "-" else None
+        with nullcontext(standard) if standard else Path(stream).open("rb") as source, path.open("wb") as copy:
+            shutil.copyfileobj(source, copy, 1 << 20)
+        copied.set_result(None)
+    except Exception as error:
+        copied.set_exception(error)
 
 
 class Workspace(ExitStack):
@@ -31,9 +45,12 @@ class Workspace(ExitStack):
         """A copy of standard input (`-`) or of a pipe, which cannot be read twice."""
         if stream not in self._streams:
             self._streams[stream] = self.new_file()
-            source = sys.stdin.buffer if stream == "-" else self.enter_context(Path(stream).open("rb"))  # noqa: SIM115
-            with self._streams[stream].open("wb") as copy:
-                shutil.copyfileobj(source, copy, 1 << 20)
+            copied = Future[None]()
+            # polars makes a blocked read resume after Ctrl+C, so this thread must not be the one that waits.
+            threading.Thread(target=_copy, args=(stream, self._streams[stream], copied), daemon=True).start()
+            while not wait([copied], 0.1).done:
+                pass
+            copied.result()
         return self._streams[stream]
 
     def local_copy(self, file: File) -> str:

@@ -1,13 +1,17 @@
 """What every format provides: a header, and batches of rows."""
 
+import datetime
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import Enum
 from typing import Any, ClassVar
 
 import polars as pl
+
+from tailcheck.tables.readers.streaming import stream
 
 POSITION = "position"
 _NUMERAL = re.compile(r"0|[1-9][0-9]{0,17}")
@@ -53,7 +57,7 @@ class Reader:
     def batches(self, paths: list[str], prepare: Prepare, size: int, numbered: bool) -> Iterator[pl.DataFrame]:
         """With `numbered`, `prepare` also sees each row's POSITION as a person would count it."""
         rows = by_position(self.scan(paths), self.header)
-        yield from prepare(rows.with_row_index(POSITION, 1) if numbered else rows).collect_batches(chunk_size=size)
+        yield from stream(prepare(rows.with_row_index(POSITION, 1) if numbered else rows), size)
 
     def decimal_marks(self, index: int) -> str:
         """The marks that a number written as text may use, the likelier first."""
@@ -122,6 +126,8 @@ def spell(value: Any) -> str | None:
     value = value.value if isinstance(value, Enum) and isinstance(value, str | int) else value
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     if isinstance(value, bool):
         return str(value).lower()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -130,7 +136,7 @@ def spell(value: Any) -> str | None:
 def python_column(name: str, values: Sequence[Any]) -> pl.Series:
     """Values of mixed types become text: polars would guess a type and lose the rest."""
     types = set(map(type, values)) - {type(None)}
-    if len(types) <= 1 and types <= {str, int, float, bool}:
+    if len(types) <= 1 and types <= {str, int, float, bool, datetime.datetime, datetime.date}:
         with suppress(OverflowError, TypeError):  # An integer may be too wide for any column.
             return pl.Series(name, values)
     plain = [value.tolist() if hasattr(value, "tolist") else value for value in values]

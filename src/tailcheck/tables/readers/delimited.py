@@ -10,11 +10,8 @@ import polars as pl
 
 from tailcheck.tables.readers.base import POSITION, Hints, Prepare, Reader, Shard, UntidyError, column
 from tailcheck.tables.readers.layout import Layout, find_layout
+from tailcheck.tables.readers.streaming import stream
 from tailcheck.tables.readers.text import GZIP, HEAD_BYTES, estimated_rows
-
-# With only some columns selected, polars would read a row that has too many fields, shifted.
-# And pushing the filter of blank rows into the scan takes it seconds on a thousand columns.
-_ALL_COLUMNS = pl.QueryOptFlags(projection_pushdown=False, predicate_pushdown=False)
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,8 @@ class Delimited(Reader):
             _odd=self._is_odd(any(map(_may_hold_quotes, paths))), _open=column(self.layout.width - 1).is_null()
         )
         trusted = self.tidied
-        for batch in prepare(rows).collect_batches(chunk_size=size, optimizations=_ALL_COLUMNS):
+        # With only some columns selected, polars would read a row that has too many fields, shifted.
+        for batch in stream(prepare(rows), size, pushdown=False):
             if batch["_odd"].any() and not self.tidied:
                 raise UntidyError(paths)
             # polars pads a short row with nulls, so an empty last cell means counting the fields.

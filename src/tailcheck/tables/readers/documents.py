@@ -20,6 +20,7 @@ from tailcheck.tables.readers.base import (
     numerals_in,
     python_column,
 )
+from tailcheck.tables.readers.streaming import stream
 from tailcheck.tables.readers.text import estimated_rows, open_bytes, open_text
 
 _SPACE = re.compile(r"[\s\ufeff]*")
@@ -42,9 +43,7 @@ class JsonLines(Reader):
         rows = rows.select(
             *columns, _late=pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in late))
         )
-        for batch in prepare(rows.with_row_index(POSITION, 1) if numbered else rows).collect_batches(
-            chunk_size=size
-        ):
+        for batch in stream(prepare(rows.with_row_index(POSITION, 1) if numbered else rows), size):
             if batch["_late"].any():
                 raise UntidyError(paths)
             yield batch.drop("_late")

@@ -11,6 +11,7 @@ from tailcheck.tables.extras import require
 from tailcheck.tables.files import unreadable
 from tailcheck.tables.readers.base import POSITION, Hints, InMemory, Prepare, Shard
 from tailcheck.tables.readers.layout import FIRST_ROWS, decimal_marks, find_header, first_filled, refuse_rows_above
+from tailcheck.tables.readers.streaming import stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class Sheet(InMemory):
         return self.marks[index] if index < len(self.marks) else "."
 
     def batches(self, paths: list[str], prepare: Prepare, size: int, numbered: bool) -> Iterator[pl.DataFrame]:
-        yield from prepare(self.frame).collect_batches(chunk_size=size)
+        yield from stream(prepare(self.frame), size)
 
 
 def open_workbook(name: str, path: str, hints: Hints) -> Shard:
