@@ -4,7 +4,7 @@ import datetime
 import sys
 
 import tailcheck
-from tailcheck.configure import read_config
+from tailcheck.schemas.config_file import read_config
 from tailcheck.store.store import Store
 
 result, store = tailcheck.check(sys.argv[1], save=False), Store(read_config(sys.argv[1]))

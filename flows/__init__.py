@@ -8,5 +8,6 @@ os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "600")
 
 from tailcheck.flows.check import model_check
+from tailcheck.flows.tasks import gate, load, metrics, publish, validate
 
-__all__ = ["model_check"]
+__all__ = ["gate", "load", "metrics", "model_check", "publish", "validate"]

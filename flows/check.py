@@ -1,140 +1,27 @@
 """The `model_check` flow."""
 
 import datetime
-import logging
 import os
-import threading
-import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, cast
 
-from prefect import Flow, Task, get_run_logger
-from prefect.cache_policies import NO_CACHE
+from prefect import allow_failure
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
-from prefect.events import emit_event
 from prefect.states import Completed, Failed
 
-from tailcheck.configure import DEFAULT_FILE, without_secrets
-from tailcheck.flows.artifacts import publish_artifacts
+from tailcheck.flows.internals import FlowWithMaskedParameters, without_routine_lines
 from tailcheck.flows.notify import notify_of
-from tailcheck.request import Request
-from tailcheck.schemas.errors import UnavailableError, VerdictError
+from tailcheck.flows.tasks import Handover, gate, load, metrics, publish, request_in_flow, validate
+from tailcheck.run.steps import Run, begin
+from tailcheck.schemas.config_file import DEFAULT_FILE
+from tailcheck.schemas.errors import VerdictError
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import masked, masked_tags, visible
-from tailcheck.steps import Run
-from tailcheck.tables.loaded import Loaded
+from tailcheck.text.secrets import masked_tags
+from tailcheck.text.wording import visible
 
-T = TypeVar("T")
-RETRY_SECONDS = [2.0, 8.0, 20.0]
 # Set by `tailcheck serve`, whose runs are other processes and would leave its terminal silent.
 ECHO = "TAILCHECK_ECHO_VERDICTS"
-_ROUTINE = ("Finished in state Completed", "Task run failed with state")
-
-
-# Set by the command line, which promotes only once the server has recorded the end of the flow.
-AFTER_THE_FLOW: ContextVar[list[Callable[[], None]]] = ContextVar("after_the_flow")
-
-
-def _is_outage(task: Any, task_run: Any, state: State[Any]) -> bool:
-    return isinstance(state.data, UnavailableError)
-
-
-def _with_secrets_masked(work: Callable[[], T]) -> T:
-    """Prefect logs an error with all its causes, and a library's error can quote a URL whole."""
-    try:
-        return work()
-    except Exception as error:
-        trace = "".join(traceback.format_exception(error))
-        if masked(trace) == trace:
-            raise
-        kind = UnavailableError if isinstance(error, UnavailableError) else RuntimeError
-        replacement = kind(masked(str(error)))
-        replacement.add_note(masked(trace))
-    raise replacement
-
-
-@contextmanager
-def _without_routine_lines() -> Iterator[None]:
-    """Prefect's lines on tasks' states would push the verdict off the first screen of the run's page."""
-    logger, thread = logging.getLogger("prefect.task_runs"), threading.get_ident()
-
-    def is_news(record: logging.LogRecord) -> bool:
-        return record.thread != thread or not record.getMessage().startswith(_ROUTINE)
-
-    logger.addFilter(is_news)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_news)
-
-
-class _FlowRun(Run):
-    """Steps hand over their data in closures, because Prefect would hash and walk a task's arguments."""
-
-    outcome: State[Any]
-
-    def step(self, name: str, work: Callable[[], T]) -> T:
-        logging.getLogger("tailcheck.progress").info("Running the %s task", name)
-        retries: dict[str, Any] = {"retries": 0}
-        if name == "load":
-            retries = {
-                "retries": len(RETRY_SECONDS),
-                "retry_delay_seconds": RETRY_SECONDS,
-                "retry_condition_fn": _is_outage,
-            }
-        values: list[T] = []
-
-        def perform() -> State[Any] | None:
-            values.append(_with_secrets_masked(work))
-            return self.outcome if name == "gate" else None
-
-        task = Task(perform, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, **retries)
-        with _without_routine_lines():
-            state = task(return_state=True)
-        if not values:
-            state.result()
-        return values[-1]
-
-    def publish(self, result: Result, loaded: Loaded | None) -> None:
-        super().publish(result, loaded)
-        publish_artifacts(result, self.history)
-        resource = {"prefect.resource.id": f"tailcheck.model.{result.name}", "prefect.resource.name": result.name}
-        payload = {
-            "run_id": result.run_id,
-            "date": str(result.date),
-            "headline": result.headline(),
-            "tags": result.tags,
-        }
-        emit_event(
-            f"tailcheck.{result.verdict}",
-            resource,
-            payload={**payload, "scores": result.scores and result.scores.flat()},
-        )
-
-    def gate(self, result: Result) -> None:
-        if (later := AFTER_THE_FLOW.get(None)) is None:
-            self.promote(result)
-        else:
-            later.append(lambda: self.promote(result))
-        # A run's page opens on its logs, and its header leaves out the state's message.
-        get_run_logger().log(logging.INFO if result.passed else logging.ERROR, "%s", result.explanation(10))
-        self.outcome = _state_of(result)
-        if os.environ.get(ECHO):
-            print(f"{result.created:%Y-%m-%d %H:%M} UTC {result.headline()}", flush=True)
-
-
-def _state_of(result: Result) -> State[Any]:
-    """Returned, not raised, so that Prefect logs no traceback. Automations know a failure only as Failed."""
-    try:
-        result.raise_for_verdict()
-    except VerdictError as error:
-        return Failed(message=result.headline(), data=error.with_traceback(None))
-    return Completed(message=result.headline(), data=result)
 
 
 def _model_check(
@@ -165,39 +52,60 @@ def _model_check(
     """
     context = FlowRunContext.get()
     assert context and context.flow_run, "Call the flow itself, or else tailcheck.check()."
-    due = context.flow_run.expected_start_time or context.start_time
-    request = Request("check", config, overrides or {}, predictions, baseline, date, tags or {}, outputs or {})
-    run = _FlowRun(replace(request, save=save, promote=promote, reason=reason, started=due))
+    options = {
+        "predictions": predictions,
+        "baseline": baseline,
+        "date": date,
+        "tags": tags,
+        "overrides": overrides,
+    }
+    run = begin(request_in_flow(config, **options, outputs=outputs, save=save, promote=promote, reason=reason))
     labels = {
         *context.flow_run.tags,
         "tailcheck",
         run.name,
-        *(f"{key}={value}" for key, value in masked_tags(tags or {}).items()),
+        *(f"{k}={v}" for k, v in masked_tags(tags or {}).items()),
     }
     context.flow_run.name = visible(f"{run.name} {run.date}")
     context.client.update_flow_run(
         context.flow_run.id, name=context.flow_run.name, tags=sorted(map(visible, labels))
     )
-    return _state_of(run.run())  # type: ignore[return-value]
+    with run.workspace, run.destinations.removed_on_error(run.name), without_routine_lines():
+        result = _through_the_tasks(run)
+    if os.environ.get(ECHO):
+        print(f"{result.created:%Y-%m-%d %H:%M} UTC {result.headline()}", flush=True)
+    try:
+        result.raise_for_verdict()
+    except VerdictError as error:
+        # Returned, so that Prefect logs no traceback. Automations know a failure only as Failed.
+        return cast("Result", Failed(message=result.headline(), data=error.with_traceback(None)))
+    return cast("Result", Completed(message=result.headline(), data=result))
 
 
-class _Discreet(Flow[..., Result]):
-    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """Parameters are stored and shown in clear, so neither secrets nor rows go with them."""
-        plain = (type(None), str, bool, Path, datetime.date)
-        shown = {
-            name: value
-            if isinstance(value, plain) or (isinstance(value, Mapping) and name not in ("predictions", "baseline"))
-            else f"<{type(value).__name__}>"
-            for name, value in parameters.items()
-        }
-        shown |= {"tags": masked_tags(tags)} if isinstance(tags := shown.get("tags"), Mapping) else {}
-        return super().serialize_parameters(without_secrets(shown))
+def _through_the_tasks(run: Run) -> Result:
+    """After a task has found a fault of the inputs, only those run that have something to do."""
+    state: Any = load(Handover(run), return_state=True)
+    if _value(state).run.evidence:
+        state = validate(state, return_state=True)
+    is_valid = state.is_completed()
+    if _value(state).run.validation.can_be_scored:
+        state = metrics(allow_failure(state), return_state=True)
+        _value(state)
+    state = publish(allow_failure(state), return_state=True)
+    published = _value(state)
+    outcome = _value(gate(state, return_state=True)) if is_valid else published.run.result
+    return outcome.result if isinstance(outcome, VerdictError) else outcome
+
+
+def _value(state: State[Any]) -> Any:
+    """A verdict is a value here. Any other failure ends the flow."""
+    value = state.result(raise_on_failure=False)
+    return value if isinstance(value, VerdictError) else state.result()
 
 
 # A deployment finds a flow by its function's name.
 _model_check.__name__ = _model_check.__qualname__ = "model_check"
-model_check = _Discreet(
+model_check = FlowWithMaskedParameters(
     _model_check,
     name="model_check",
     validate_parameters=False,

@@ -3,39 +3,41 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
 from prefect import get_client
-from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
+from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
 
-from tailcheck.flows.check import AFTER_THE_FLOW, model_check
-from tailcheck.flows.server import SECONDS_TO_RECORD, prefect_api, send_what_is_queued
-from tailcheck.request import Request
+from tailcheck.flows.check import model_check
+from tailcheck.flows.internals import SECONDS_TO_RECORD, send_what_is_queued
+from tailcheck.flows.server import prefect_api
+from tailcheck.flows.tasks import AFTER_THE_FLOW, STARTED_TASKS
+from tailcheck.run import steps
+from tailcheck.run.request import Request
+from tailcheck.run.steps import Run
 from tailcheck.schemas.errors import UnavailableError, VerdictError
 from tailcheck.schemas.result import Result
 
-_TASKS = ("load", "validate", "metrics", "publish", "gate")
 _PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promote", "reason")
 
 
 @contextmanager
 def flow_runner(on_lost: Callable[[UnavailableError], None]) -> Iterator[Callable[[Request], Result]]:
-    runs: list[UUID | None] = []
+    STARTED_TASKS.set(started := list[UUID]())
 
     def run(request: Request) -> Result:
-        later: list[Callable[[], None]] = []
-        AFTER_THE_FLOW.set(later)
-        state: Any = model_check(**{name: getattr(request, name) for name in _PARAMETERS}, return_state=True)
-        runs.append(state.state_details.flow_run_id)
+        token = AFTER_THE_FLOW.set(later := list[Run]())
+        try:
+            state: Any = model_check(**{name: getattr(request, name) for name in _PARAMETERS}, return_state=True)
+        finally:
+            AFTER_THE_FLOW.reset(token)
         outcome: Any = state.result(raise_on_failure=False)
         if isinstance(outcome, VerdictError):
             return outcome.result
         if isinstance(outcome, Result) and state.is_completed():
-            for promote in later:
-                promote()
-            return outcome
+            with later[0].destinations.removed_on_error(later[0].name):
+                return steps.gate(later[0])
         if isinstance(outcome, BaseException):
             raise outcome
         raise UnavailableError(f"The flow run ended {state.name}.")
@@ -45,20 +47,16 @@ def flow_runner(on_lost: Callable[[UnavailableError], None]) -> Iterator[Callabl
             yield run
         finally:
             if temporary:
-                _wait_until_recorded([run_id for run_id in runs if run_id])
+                _wait_until_recorded(started)
 
 
-def _wait_until_recorded(flow_runs: list[UUID]) -> None:
+def _wait_until_recorded(task_runs: list[UUID]) -> None:
     """Tasks report through events, which the server records a little later; stopping it sooner loses them."""
     send_what_is_queued()
     deadline = time.monotonic() + SECONDS_TO_RECORD
     with get_client(sync_client=True) as client:
-        for run_id in flow_runs:
-            while time.monotonic() < deadline:
-                tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[run_id])))
-                ended = {task.name: task.state for task in tasks if task.state and task.state.is_final()}
-                # A later task may be recorded before an earlier one.
-                states = list(takewhile(bool, map(ended.get, _TASKS)))
-                if len(states) == len(_TASKS) or any(state and not state.is_completed() for state in states):
-                    break
-                time.sleep(0.1)
+        while task_runs and time.monotonic() < deadline:
+            found = client.read_task_runs(task_run_filter=TaskRunFilter(id=TaskRunFilterId(any_=task_runs[:100])))
+            ended = {task.id for task in found if task.state and task.state.is_final()}
+            task_runs = [task for task in task_runs if task not in ended]
+            time.sleep(0 if ended else 0.05)

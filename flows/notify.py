@@ -12,9 +12,10 @@ from prefect.client.schemas.objects import FlowRun, State
 from prefect.logging.loggers import flow_run_logger
 from prefect.settings import get_current_settings
 
-from tailcheck.configure import DEFAULT_FILE, read_config
+from tailcheck.schemas.config_file import DEFAULT_FILE, read_config
 from tailcheck.schemas.errors import VerdictError
-from tailcheck.schemas.wording import masked, visible
+from tailcheck.text.secrets import masked
+from tailcheck.text.wording import visible
 
 _NOTIFY_LINE = re.compile(r"""^\W*?notify\s*=\s*["']([a-z0-9-]+/[a-z0-9-]+)["']""", re.MULTILINE)
 # `tailcheck serve` tags each deployment with its block, for the night on which the config is gone or spoilt.

@@ -17,26 +17,15 @@ import certifi
 import httpx
 from filelock import FileLock
 from prefect import get_client
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
 
+from tailcheck.flows.internals import SERVER_PROGRAM, TEMPORARY_SERVER, send_what_is_queued
 from tailcheck.schemas.errors import UnavailableError
-from tailcheck.schemas.wording import masked
+from tailcheck.text.secrets import masked
 
 SECONDS_TO_ANSWER = 4
 SECONDS_TO_BE_GONE = 6
 SECONDS_TO_START = 600
-SECONDS_TO_RECORD = 120
-# The server ends when its standard input closes, so not even a killed tailcheck leaves it behind.
-_SERVER = """
-import sys, threading, uvicorn
-server = uvicorn.Server(uvicorn.Config(
-    "prefect.server.api.server:create_app", factory=True, host="127.0.0.1", port=int(sys.argv[1]),
-    log_level="error", lifespan="on", timeout_graceful_shutdown=10))
-threading.Thread(target=lambda: (sys.stdin.read(), setattr(server, "should_exit", True)), daemon=True).start()
-server.run()
-"""
 _PATIENCE = {"PREFECT_SERVER_DATABASE_TIMEOUT": "120", "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "120"}
 
 
@@ -92,12 +81,6 @@ def _watching(url: str, on_lost: Callable[[UnavailableError], None]) -> Iterator
         done.set()
 
 
-def send_what_is_queued() -> None:
-    """Logs and events go out from background threads, which need the server to be there still."""
-    APILogWorker.drain_all(timeout=SECONDS_TO_RECORD)
-    EventsWorker.drain_all(timeout=SECONDS_TO_RECORD)
-
-
 def _confirm_reachable(url: str) -> None:
     outcome: list[Exception | None] = []
     # Made before the clock starts, because on a busy machine that alone takes seconds.
@@ -139,13 +122,13 @@ def own_server(ui_port: int | None) -> Iterator[str]:
     with FileLock(settings.home / "tailcheck-start.lock") as turn, tempfile.TemporaryFile("w+") as log:
         port = _free_port(ui_port or 0)
         address = f"http://127.0.0.1:{port}"
-        mode = {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
+        mode = TEMPORARY_SERVER
         if ui_port:
             # The UI is unpacked at the start, by default among Prefect's own files, which may be read-only.
             unpacked = settings.server.ui.static_directory or settings.home / "ui"
             mode = {"PREFECT_SERVER_UI_API_URL": f"{address}/api", "PREFECT_UI_STATIC_DIRECTORY": str(unpacked)}
         environment = _PATIENCE | settings.to_environment_variables(exclude_unset=True) | dict(os.environ) | mode
-        command = [sys.executable, "-P", "-c", _SERVER, str(port)]
+        command = [sys.executable, "-P", "-c", SERVER_PROGRAM, str(port)]
         server = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
         )

@@ -7,21 +7,20 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import prefect
-from cronsim import CronSim, CronSimError
 from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from tailcheck.flows.check import ECHO, model_check
+from tailcheck.flows.internals import cron_times
 from tailcheck.flows.notify import BLOCK_TAG, ui_address
 from tailcheck.flows.server import prefect_api
-from tailcheck.request import Request, make_plan
-from tailcheck.schemas.errors import UnavailableError, config_error
+from tailcheck.run.request import Request, make_plan
+from tailcheck.schemas.errors import UnavailableError
 
 
 @dataclass(frozen=True)
@@ -37,18 +36,12 @@ def schedule(path: Path) -> Scheduled:
     """Each run reads the config again, so only a new name or schedule needs a restart."""
     config = make_plan(Request("check", path)).config
     cron, timezone = config.schedule.cron, config.schedule.timezone
-    try:
-        next_runs = list(islice(CronSim(cron, datetime.datetime.now(ZoneInfo(timezone))), 2))
-        when = Cron(cron, timezone=timezone)
-    except (CronSimError, ValueError) as error:
-        raise config_error(
-            f"{path}: schedule.cron is not valid: {error}.", 'Write five fields, as in "0 2 * * *".'
-        ) from None
+    next_runs = cron_times(config.schedule, datetime.datetime.now(ZoneInfo(timezone)), 2)
     name = re.sub(r"[/%&<>]", "-", config.name)
     deployment = RunnerDeployment.from_flow(
         model_check,
         name=name,
-        schedule=when,
+        schedule=Cron(cron, timezone=timezone),
         parameters={"config": str(path.absolute())},
         tags=["tailcheck", name, *([f"{BLOCK_TAG}{config.notify}"] if config.notify else [])],
         description="Runs the gate on its schedule. To check a past day, start a custom run and set `date`.",

@@ -3,13 +3,13 @@
 import numpy as np
 
 from tailcheck.metrics.cells import Ints
+from tailcheck.metrics.exact import at_least
 
 LEVEL = 1e-6
 
 
 def agree_beyond_chance(first: Ints, second: Ints, rows: Ints) -> bool:
     """`rows` counts each pair of labels. Chance is how often unrelated rows with those shares would agree."""
-    from tailcheck.metrics.exact import at_least  # SciPy is slow to import, and most runs never get here.
 
     classes, codes = np.unique(np.r_[first, second], return_inverse=True)
     total = float(rows.sum())

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from tailcheck.metrics.cells import Cells, Floats, Ints, Mask, effective_rows, ratio
-from tailcheck.metrics.exact import Evidence, fisher_test, sign_test
+from tailcheck.metrics.exact import ExactTests, fisher_test, sign_test
 from tailcheck.metrics.jackknife import Jackknife
 
 
 @dataclass(frozen=True)
 class Drop:
-    """An average under both models. `doubt` is the part of the drop that unequal sample sizes explain."""
+    """An average under both models. `bias_allowance` is the part of the drop that unequal sample sizes explain."""
 
     before: float
     after: float
     error: float
-    doubt: float = 0.0
+    bias_allowance: float = 0.0
 
 
 def _forgiven(tolerance: Floats | float, rows: Floats) -> Floats:
@@ -43,15 +43,15 @@ class Paired:
     def gained(self) -> Mask:
         return self.after.right & ~self.before.right
 
-    def recall_fell(self, tolerance: Floats | float) -> Evidence:
+    def recall_fell(self, tolerance: Floats | float) -> ExactTests:
         return self._test((self.after.label, self.lost), (self.after.label, self.gained), tolerance)
 
-    def false_alarms_rose(self) -> Evidence:
+    def false_alarms_rose(self) -> ExactTests:
         changed = self.before.prediction != self.after.prediction
         raised, dropped = ((cells.prediction, changed & ~cells.right) for cells in (self.after, self.before))
         return self._test(raised, dropped, 0.0)
 
-    def _test(self, worse: tuple[Ints, Mask], better: tuple[Ints, Mask], tolerance: Floats | float) -> Evidence:
+    def _test(self, worse: tuple[Ints, Mask], better: tuple[Ints, Mask], tolerance: Floats | float) -> ExactTests:
         cells = self.after
         lost, gained = (cells.by_class(codes, cells.w * chosen) for codes, chosen in (worse, better))
         squares = np.add(*(cells.by_class(codes, cells.w2 * chosen) for codes, chosen in (worse, better)))
@@ -70,16 +70,16 @@ class Unpaired:
     totals: tuple[tuple[float, float], tuple[float, float]]
 
     def drop(self, score: str, scored: Mask) -> Drop:
-        knives = Jackknife(self.before, scored), Jackknife(self.after, scored)
-        before, after = (knife.spread(knife.effects("macro", score)) for knife in knives)
+        jackknives = Jackknife(self.before, scored), Jackknife(self.after, scored)
+        before, after = (jackknife.spread(jackknife.effects("macro", score)) for jackknife in jackknives)
         rows_before, rows_after = (w * w / w2 for w, w2 in self.totals)
         # A small table can show no spread by luck, so each borrows the other's, scaled to its size.
         scale = np.sqrt(rows_after / rows_before)
         error = float(np.hypot(max(before.error, after.error * scale), max(after.error, before.error / scale)))
-        estimates = [knife.estimate("macro", score) for knife in knives]
-        return Drop(estimates[0], estimates[1], error, doubt=max(0.0, before.bias - after.bias))
+        estimates = [jackknife.estimate("macro", score) for jackknife in jackknives]
+        return Drop(estimates[0], estimates[1], error, bias_allowance=max(0.0, before.bias - after.bias))
 
-    def recall_fell(self, tolerance: Floats | float) -> Evidence:
+    def recall_fell(self, tolerance: Floats | float) -> ExactTests:
         counts = []
         for cells in (self.before, self.after):
             weights = cells.tally(cells.w)
@@ -88,7 +88,7 @@ class Unpaired:
         hits_after = np.minimum(rows_after, hits_after + _forgiven(tolerance, rows_after))
         return fisher_test(hits_before, rows_before, hits_after, rows_after)
 
-    def false_alarms_rose(self) -> Evidence:
+    def false_alarms_rose(self) -> ExactTests:
         counts = []
         for cells, (w, w2) in zip((self.before, self.after), self.totals, strict=True):
             weights = cells.tally(cells.w)

@@ -1,14 +1,24 @@
 """The config, as documented in docs/configuration.md."""
 
 import datetime
+import math
 import re
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    create_model,
+    model_validator,
+)
 
-from tailcheck.schemas.wording import nearest
+from tailcheck.metrics.registry import CLASS_METRICS, METRICS, Metric, Needs
+from tailcheck.text.wording import nearest
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -168,50 +178,44 @@ class RecallAt(Section):
         return self
 
 
-class ClassFloors(Section):
-    precision: Share | None = None
-    recall: Share | None = None
-    f1: Share | None = None
-    roc_auc: Share | None = None
-    average_precision: Share | None = None
+def _limits(name: str, metrics: dict[str, Metric]) -> Any:
+    def key(metric: Metric) -> Any:
+        least, most = sorted((metric.best, metric.worst))
+        return (
+            Annotated[
+                float, Field(ge=least, le=None if most == math.inf else most, strict=True, allow_inf_nan=False)
+            ]
+            | None
+        )
+
+    keys: dict[str, Any] = {limit: (key(metric), None) for limit, metric in metrics.items()}
+    return create_model(name, __base__=Section, **keys)
+
+
+# The keys under [gate], and under [gate.classes.NAME], each with the metric that it limits.
+OVERALL_LIMITS = {metric.limit_key: metric for metric in METRICS}
+RARE_LIMITS = {f"rare_{metric.key}": metric for metric in CLASS_METRICS if not metric.has_ceiling}
+CLASS_LIMITS = {metric.limit_key: metric for metric in CLASS_METRICS}
+
+
+class ClassFloors(_limits("ClassLimits", CLASS_LIMITS)):  # type: ignore[misc]
     recall_at: RecallAt | None = None
 
 
-class Floors(Section):
-    accuracy: Share | None = None
-    macro_precision: Share | None = None
-    macro_recall: Share | None = None
-    macro_f1: Share | None = None
-    macro_roc_auc: Share | None = None
-    macro_average_precision: Share | None = None
-    micro_precision: Share | None = None
-    micro_recall: Share | None = None
-    micro_f1: Share | None = None
-    weighted_precision: Share | None = None
-    weighted_recall: Share | None = None
-    weighted_f1: Share | None = None
-    samples_precision: Share | None = None
-    samples_recall: Share | None = None
-    samples_f1: Share | None = None
-    rare_precision: Share | None = None
-    rare_recall: Share | None = None
-    rare_f1: Share | None = None
-    rare_roc_auc: Share | None = None
-    rare_average_precision: Share | None = None
-    max_abstain: Share | None = None
-    max_hamming_loss: Share | None = None
-    max_log_loss: Amount | None = None
-    max_brier: Annotated[Amount, Field(le=2)] | None = None
-    max_ece: Share | None = None
+class Floors(_limits("Limits", OVERALL_LIMITS | RARE_LIMITS)):  # type: ignore[misc]
     classes: dict[Label, ClassFloors] = {}
 
     def limits(self) -> dict[str, float]:
         """The floors and ceilings that are set, apart from single classes'."""
-        return {key: value for key in LIMIT_KEYS if (value := getattr(self, key)) is not None}
+        return {key: value for key in OVERALL_LIMITS | RARE_LIMITS if (value := getattr(self, key)) is not None}
 
-    def keys_set(self) -> set[str]:
-        own = {f"class_{key}" for floors in self.classes.values() for key, value in floors if value is not None}
-        return {*self.limits(), *own}
+    def needs(self) -> dict[str, Needs | None]:
+        """For each key that is set, what a table must have to be judged by it."""
+        needs = {key: (OVERALL_LIMITS | RARE_LIMITS)[key].needs for key in self.limits()}
+        own = {key for floors in self.classes.values() for key, value in floors if value is not None}
+        return needs | {
+            f"class_{key}": CLASS_LIMITS[key].needs if key in CLASS_LIMITS else "probabilities" for key in own
+        }
 
 
 class SliceFloors(Floors):
@@ -238,30 +242,8 @@ class Regression(Section):
     statistical: StrictBool = True
 
 
-LIMIT_KEYS = [key for key in Floors.model_fields if key != "classes"]
-ADJUSTABLE_CHECKS = [
-    *(f"split.{name}" for name in ("stratified", "coverage", "leakage")),
-    *(f"gate.{key}" for key in LIMIT_KEYS),
-    *(f"gate.class_{key}" for key in ClassFloors.model_fields),
-    *(f"regression.{name}" for name in ("macro_f1", "recall", "collapse", "precision", "erosion")),
-    "baseline.slices",
-]
-
-
-def _adjustable(pattern: str) -> str:
-    if not any(fnmatchcase(check, pattern) for check in ADJUSTABLE_CHECKS):
-        hint = nearest(pattern, ADJUSTABLE_CHECKS).strip()
-        raise ValueError(
-            f'names "{pattern}", which is not baseline.slices or a split.*, gate.* or regression.* check. {hint}'
-        )
-    return pattern
-
-
-CheckPattern = Annotated[str, AfterValidator(_adjustable)]
-
-
 class Waiver(Section):
-    check: CheckPattern
+    check: Text
     class_: Label | None = Field(None, alias="class")
     slice: Text | None = None
     reason: Text
@@ -294,7 +276,7 @@ class Config(Section):
     rare: Rare = Field(default_factory=Rare)
     gate: Gate = Field(default_factory=Gate)
     regression: Regression | Literal[False] | None = None
-    severity: Annotated[dict[CheckPattern, Literal["warn", "off"]], BeforeValidator(_dotted)] = {}
+    severity: Annotated[dict[str, Literal["warn", "off"]], BeforeValidator(_dotted)] = {}
     waiver: list[Waiver] = []
     schedule: Schedule = Field(default_factory=Schedule)
     cluster: Cluster | None = None
@@ -307,8 +289,8 @@ class Config(Section):
     def all_floors(self) -> list[Floors]:
         return [self.gate, *self.gate.slices.values()]
 
-    def floor_keys(self) -> set[str]:
-        return {key for floors in self.all_floors() for key in floors.keys_set()}
+    def floor_keys(self) -> dict[str, Needs | None]:
+        return {key: needs for floors in self.all_floors() for key, needs in floors.needs().items()}
 
     def named_classes(self) -> dict[str, str]:
         """Each class that a rule names, and the key that names it."""

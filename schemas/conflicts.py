@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from tailcheck.schemas.config import Config, Location, Query, duration
 
-_NEED_PROBABILITIES = ("roc_auc", "average_precision", "recall_at", "log_loss", "brier", "ece")
-
 
 def is_dated(location: Location | None) -> bool:
     return "{date}" in (location.url + location.query if isinstance(location, Query) else location or "")
@@ -58,6 +56,6 @@ def _column_conflicts(config: Config) -> Iterator[str]:
         yield "columns.count cannot be combined with split.keys: counted rows have no keys."
     for column in sorted(config.gate.slices.keys() - map(str, columns.slices)):
         yield f'gate.slices.{column} needs "{column}" in columns.slices.'
-    for key in sorted(config.floor_keys()):
-        if key.endswith(_NEED_PROBABILITIES) and not columns.has_probabilities:
+    for key, needs in sorted(config.floor_keys().items()):
+        if needs == "probabilities" and not columns.has_probabilities:
             yield f"gate.{key} needs probabilities. Set columns.probabilities or columns.score."

@@ -3,14 +3,16 @@
 import datetime
 import heapq
 from collections import Counter, defaultdict
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from typing_extensions import TypedDict
 
+from tailcheck.metrics.registry import CLASS_METRICS, METRICS
 from tailcheck.schemas.errors import BlockedError, InvalidError
-from tailcheck.schemas.wording import clipped, listed, plural, visible
+from tailcheck.text.wording import clipped, listed, plural, visible
 from tailcheck.version import VERSION
 
 FORMAT = 1
@@ -21,7 +23,16 @@ EXIT_CODES: dict[Verdict, int] = {"passed": 0, "blocked": 1, "invalid": 2}
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(defer_build=True, serialize_by_alias=True, validate_by_name=True)
+    model_config = ConfigDict(defer_build=True, frozen=True, serialize_by_alias=True, validate_by_name=True)
+
+    def replaced(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+
+def _with_scores(name: str, keys: Iterable[str]) -> Any:
+    """Each is optional, so that a record from before a metric was added still opens."""
+    scores: dict[str, Any] = dict.fromkeys(keys, (float | None, None))
+    return create_model(name, __base__=Record, **scores)
 
 
 class Check(Record):
@@ -29,6 +40,8 @@ class Check(Record):
 
     id: str
     status: Status
+    # What its failure makes the run.
+    verdict: Literal["blocked", "invalid"]
     class_: str | None = Field(default=None, validation_alias="class", serialization_alias="class")
     slice: str | None = None
     observed: float | None = None
@@ -38,34 +51,38 @@ class Check(Record):
     # Whether this rule had anything to fail on, for `rules.active`.
     binding: bool = Field(default=True, exclude=True, repr=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_0_1(cls, record: Any) -> Any:
+        """Its records left the verdict to be read from the id."""
+        if isinstance(record, dict) and "verdict" not in record:
+            return {
+                **record,
+                "verdict": "blocked" if str(record.get("id")).startswith(("gate.", "regression.")) else "invalid",
+            }
+        return record
+
     @property
     def judges_model(self) -> bool:
-        return self.id.startswith(("gate.", "regression."))
+        return self.verdict == "blocked"
 
     @property
     def subject(self) -> str:
         return " in ".join(clipped(part) for part in (self.class_, self.slice) if part)
 
 
-class Average(Record):
+class Average(_with_scores("AverageScores", (metric.score for metric in METRICS if metric.average))):  # type: ignore[misc]
     precision: float
     recall: float
     f1: float
-    roc_auc: float | None = None
-    average_precision: float | None = None
 
 
-class Scores(Record):
+class Scores(_with_scores("OverallScores", (metric.score for metric in METRICS if not metric.average))):  # type: ignore[misc]
     accuracy: float
     macro: Average
     micro: Average
     weighted: Average
     samples: Average | None = None
-    hamming_loss: float | None = None
-    abstain: float = 0.0
-    log_loss: float | None = None
-    brier: float | None = None
-    ece: float | None = None
 
     def flat(self) -> dict[str, float]:
         """The defined scores under the names that `[gate]` uses, such as `macro_f1`."""
@@ -75,7 +92,7 @@ class Scores(Record):
         return flat
 
 
-class ClassScore(Record):
+class ClassScore(_with_scores("ClassScores", (metric.score for metric in CLASS_METRICS))):  # type: ignore[misc]
     """`support`, `hits` and `predicted` count rows, even where the scores use weights."""
 
     label: str
@@ -90,8 +107,6 @@ class ClassScore(Record):
     precision_interval: Interval | None = None
     recall_interval: Interval | None = None
     f1_interval: Interval | None = None
-    roc_auc: float | None = None
-    average_precision: float | None = None
     recall_floor: float | None = None
 
 
@@ -209,7 +224,7 @@ class Result(Record):
         for entry in self.classes:
             # Escapes keep two labels from sharing a key, which replacing characters would not.
             key = quote(entry.label, safe=" ").replace("-", "%2D").replace(".", "%2E").replace("~", "%7E")
-            for score in ("precision", "recall", "f1", "support"):
+            for score in (*(metric.score for metric in CLASS_METRICS), "support"):
                 if (value := getattr(entry, score)) is not None:
                     flat[f"{score}/{key.replace('%', '-')}"] = float(value)
         return flat | ({f"{self.comparison.score}_change": self.comparison.change} if self.comparison else {})
@@ -238,8 +253,8 @@ class Result(Record):
         waived, warnings = self.with_status("waived"), self.with_status("warn")
         parts += [plural(len(waived), "waived failure")] if waived else []
         # One check may warn of a hundred classes, and must not bury another.
-        kinds = f" ({listed(list(dict.fromkeys(check.id for check in warnings)), 3)})" * (len(warnings) > 4)
-        return "; ".join([*parts, *[plural(len(warnings), "warning") + kinds] * bool(warnings)])
+        kinds = f" ({listed(list(dict.fromkeys(check.id for check in warnings)), 3)})" if len(warnings) > 4 else ""
+        return "; ".join([*parts, plural(len(warnings), "warning") + kinds] if warnings else parts)
 
     def foremost(self, most: int, *statuses: Status) -> list[Check]:
         """The checks to show where not all fit: each class is heard once before any is heard again."""
@@ -256,7 +271,7 @@ class Result(Record):
         checks = self.foremost(most, "fail", "waived")
         lines = [f"{c.status.upper()} {c.id}: {c.message} {c.remedy}".strip() for c in checks]
         rest = len(self.with_status("fail", "waived")) - len(checks)
-        return "\n".join([self.headline(), *map(visible, lines), *[f"and {rest:,} more"] * bool(rest)])
+        return "\n".join([self.headline(), *map(visible, lines), *([f"and {rest:,} more"] if rest else [])])
 
     def __repr__(self) -> str:
         return f"<Result {self.headline()}>"

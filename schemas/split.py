@@ -3,9 +3,9 @@
 import pandera.polars as pa
 import polars as pl
 
-from tailcheck.schemas.rules import rule
+from tailcheck.schemas.rule import SLACK
+from tailcheck.schemas.tables import rule
 
-SLACK = 1e-9
 # A stratified splitter misses a class's exact share by up to this many rows through rounding.
 ROUNDING = 2
 # A class that should have this many rows on a side cannot be absent from it by rounding.
@@ -26,8 +26,9 @@ SHARES = pa.DataFrameSchema(
     ],
 )
 
-# One row for each key.
-LEAKAGE = pa.DataFrameSchema(
-    {"leaked": pa.Column(pl.Int64), "rows": pa.Column(pl.Int64)},
-    checks=[rule("apart", pl.col("leaked") <= pl.col("max_overlap") * pl.col("rows") * (1 + SLACK))],
-)
+
+def leakage_schema(max_overlap: float) -> pa.DataFrameSchema:
+    """One row for each key, with the share of the test rows that have it in the training rows too."""
+    return pa.DataFrameSchema(
+        {"share": pa.Column(pl.Float64, pa.Check.le(max_overlap * (1 + SLACK), name="apart"))}
+    )

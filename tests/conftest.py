@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+pytest_plugins = ["servers"]
+
 # Before anything imports Prefect or an AWS library: no telemetry, no metadata look-ups, nobody's real settings.
 for name in [
     name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "GITHUB_", "GITLAB_", "MLFLOW_"))

@@ -14,27 +14,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SCORES, UNCERTAINTY = "tests/metrics/test_scores.py", "tests/metrics/test_uncertainty.py"
-BOUNDARIES, EVASIONS, FLOORS, REGRESSION, VALIDATION, BASELINES = (
-    f"tests/gate/test_{name}.py"
-    for name in ("boundaries", "evasions", "floors", "regression", "validation", "broken_baselines")
-)
 # A folder, its modules, and the tests that should notice a change in them, the likeliest first.
 GROUPS = [
-    ("metrics", "cells exact changes jackknife intervals shares", [UNCERTAINTY, BOUNDARIES, REGRESSION]),
-    ("metrics", "scores ranking calibration ordering", [BOUNDARIES, SCORES, FLOORS]),
-    ("schemas", "rules split tables", [BOUNDARIES, VALIDATION]),
+    ("metrics", "cells exact changes jackknife intervals shares", [UNCERTAINTY, "tests/gate"]),
+    ("metrics", "scores registry ranking calibration ordering", [SCORES, "tests/gate"]),
+    ("schemas", "split tables", ["tests/validate", "tests/gate"]),
+    ("src/tailcheck/validate", "split leakage shapes pairing baseline", ["tests/validate", "tests/gate"]),
+    ("src/tailcheck/scoring", "rare contrast change", ["tests/gate"]),
     (
         "src/tailcheck/gate",
-        "split leakage shapes",
-        [BOUNDARIES, VALIDATION, EVASIONS, "tests/tables/test_other_tools.py"],
+        "floors regression erosion edits policy waivers",
+        ["tests/gate", "tests/validate", "tests/store"],
     ),
-    ("src/tailcheck/gate", "floors rare", [BOUNDARIES, FLOORS, EVASIONS]),
-    (
-        "src/tailcheck/gate",
-        "regression pairing comparison contrast",
-        [BOUNDARIES, REGRESSION, BASELINES, EVASIONS, "tests/tables/test_dates.py"],
-    ),
-    ("src/tailcheck/gate", "policy waivers", [FLOORS, REGRESSION, EVASIONS]),
 ]
 TARGETS = {f"{folder}/{name}.py": tests for folder, names, tests in GROUPS for name in names.split()}
 PAIRS = [

@@ -1,9 +1,11 @@
+import enum
 import pickle
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from scipy import sparse
 
@@ -115,3 +117,49 @@ def test_probability_columns_named_after_the_classes_go_by_name():
 
 def test_a_numpy_scalar_names_a_class():
     assert tailcheck.score([0, 1, 2], [1, 1, 2], exclude=[np.int64(0)]).scores.macro.recall == 1
+
+
+@pytest.mark.filterwarnings("ignore:INVALID")
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (({"r1": "a", "r2": "b"}, {"r1": "b", "r2": "a"}), "is a dict"),
+        ((pd.DataFrame({"label": ["a", "b"], "prediction": ["b", "a"]}).to_dict(),), "is a dict"),
+        (([np.array([0, 1, 2]), np.array([2, 1])], [np.array([1, 2, 0]), np.array([1, 2])]), "batches"),
+        (([["O", "PER", "O"], ["LOC", "O"]], [["PER", "O", "O"], ["O", "LOC"]]), "a sentence's tags"),
+        ((np.ma.array([1, 2], mask=[0, 1]), [1, 2]), "label is missing"),
+    ],
+)
+def test_arguments_that_would_make_any_model_perfect_are_refused(arguments, says):
+    result = tailcheck.score(*arguments)
+    assert (result.scores, says in result.explanation()) == (None, True)
+
+
+class Pet(str, enum.Enum):  # noqa: UP042
+    cat = "cat"
+    dog = "dog"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (np.array([0, 1, 1]), np.array([0.1, 0.2, 0.9]) > 0.5),
+        (np.array([b"cat", b"dog", b"dog"]), ["cat", "cat", "dog"]),
+        ([Pet.cat, Pet.dog, Pet.dog], ["cat", "cat", "dog"]),
+        (pa.table({"y": [0, 1, 1]}), pa.table({"y": [0, 0, 1]})),
+        ([{"label": a, "prediction": b} for a, b in ("aa", "ba", "bb")],),
+        (np.rec.fromarrays([[0, 1, 1], [0, 0, 1]], names="label,prediction"),),
+        (pa.table({"label": [0, 1, 1], "prediction": [0, 0, 1]}).to_reader(),),
+    ],
+    ids=["thresholded", "bytes", "enum", "arrow columns", "records", "record array", "arrow reader"],
+)
+def test_other_python_values_score_as_lists_do(arguments):
+    assert (
+        findings_of(tailcheck.score(*arguments))["scores"]
+        == findings_of(tailcheck.score([0, 1, 1], [0, 0, 1]))["scores"]
+    )
+
+
+def test_one_score_is_for_the_last_class_in_sorted_order_whatever_an_enum_declares():
+    labels = pl.Series(["spam", "ham"], dtype=pl.Enum(["spam", "ham"]))
+    assert tailcheck.score(labels, probabilities=[0.9, 0.1]).scores.accuracy == 1

@@ -6,6 +6,7 @@ import runpy
 import shlex
 import shutil
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import jsonschema
@@ -13,9 +14,10 @@ import pytest
 
 import tailcheck
 from making import ROOT, write
-from tailcheck.cli.arguments import make_parser
+from tailcheck.cli.app import Options, parse
 from tailcheck.schemas import config as config_models
 from tailcheck.schemas.publish import json_schemas
+from tailcheck.schemas.rule import RULES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The other pages show servers and schedules, which the tests of the flow and of the sources run.
@@ -64,7 +66,7 @@ def test_a_pages_configs_options_and_links_are_valid(page):
         config_models.Config.model_validate(settings)
         jsonschema.validate(json.loads(json.dumps(settings, default=str)), schema("config"))
     for line in commands(page):
-        make_parser().parse_args(shlex.split(re.split(r" [|<>&]", line)[0], comments=True)[1:])
+        assert isinstance(parse(shlex.split(re.split(r" [|<>&]", line)[0], comments=True)[1:]), Options)
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
 
@@ -81,15 +83,10 @@ def test_the_example_tables_come_from_their_script(folder):
 
 
 def test_every_check_id_is_documented():
-    source = "".join(
-        path.read_text("utf-8")
-        for part in ("gate", "tables")
-        for path in (ROOT / "src/tailcheck" / part).rglob("*.py")
-    )
-    ids = set(re.findall(r'(?:failed|warned|passed|InputError)\(\s*"([a-z]+\.[a-z_1]+)"', source))
+    import_module("tailcheck.api")
     manual = (ROOT / "docs/checks.md").read_text("utf-8")
-    assert len(ids) > 20
-    assert [key for key in ids if f"`{key}`" not in manual and not key.startswith("gate.")] == []
+    assert len(RULES) > 20
+    assert [key for key in RULES if f"`{key}`" not in manual and not key.startswith("gate.")] == []
 
 
 def test_every_config_key_is_documented():

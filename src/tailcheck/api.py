@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tailcheck.configure import DEFAULT_FILE, ConfigLike, Settings, read_config
-from tailcheck.promotion import promote_run
-from tailcheck.request import Request
+from tailcheck.rows.arrays import Arrays, as_frame
+from tailcheck.run.promotion import promote_run
+from tailcheck.run.request import Request
+from tailcheck.run.steps import begin, execute
+from tailcheck.schemas.config_file import DEFAULT_FILE, ConfigLike, Settings, read_config
 from tailcheck.schemas.records import History, Promotion
 from tailcheck.schemas.result import Result
-from tailcheck.steps import Run
 from tailcheck.store.history import RUNS_SHOWN, read_history
 from tailcheck.store.store import Store
-from tailcheck.tables.arrays import Arrays, as_frame
 
 Outputs = Mapping[str, str | os.PathLike[str]]
 
@@ -51,7 +51,7 @@ def score(
     if any(part is not None for part in (predictions, probabilities, sample_weight)):
         table = Arrays(labels, predictions, sample_weight, probabilities, names)
     settings = {**{key: value for key, value in named.items() if value is not None}, **(overrides or {})}
-    result = Run(Request("score", overrides=settings, predictions=table, outputs=outputs or {})).run()
+    result = execute(begin(Request("score", overrides=settings, predictions=table, outputs=outputs or {})))
     if result.scores is None:
         # Without this, all that the caller would see is that None has no attribute `macro`.
         warnings.warn(result.explanation(), stacklevel=2)
@@ -76,7 +76,7 @@ def check(
     `config` is a path or a dict. `predictions` is a path or a data frame; `baseline` may be a Result too.
     """
     request = Request("check", config, overrides or {}, predictions, baseline, date, tags or {}, outputs or {})
-    return Run(replace(request, save=save, promote=promote, reason=reason)).run()
+    return execute(begin(replace(request, save=save, promote=promote, reason=reason)))
 
 
 def compare(
@@ -84,9 +84,10 @@ def compare(
 ) -> Result:
     """Apply the regression rules to two paths or data frames. The baseline may be a Result too."""
     settings = {"regression": {}, **(overrides or {})}
-    return Run(
-        Request("compare", overrides=settings, predictions=candidate, baseline=baseline, outputs=outputs or {})
-    ).run()
+    request = Request(
+        "compare", overrides=settings, predictions=candidate, baseline=baseline, outputs=outputs or {}
+    )
+    return execute(begin(request))
 
 
 def promote(

@@ -10,7 +10,7 @@ import pytest
 
 import tailcheck
 from making import COMMAND, TICKETS, long_tailed, table, training, write
-from tailcheck.steps import Run
+from tailcheck.run import steps
 
 
 @pytest.fixture
@@ -146,7 +146,7 @@ def test_a_crash_in_any_step_exits_3(cli, project, monkeypatch, step, error):
     def crash(*arguments):
         raise error
 
-    monkeypatch.setattr(Run, step, crash)
+    monkeypatch.setattr(steps, step, crash)
     done = cli("check", "--no-prefect")
     assert (done.code, "Traceback" in done.text) == (3, False)
 

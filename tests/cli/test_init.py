@@ -28,9 +28,7 @@ def test_the_first_check_is_a_real_comparison_and_the_baseline_is_never_replaced
 
 def test_no_floor_is_one_that_a_lost_class_would_meet(cli):
     head = " ".join(f"h{n}>h{n}*90 h{n}>h0*10" for n in range(12))
-    table(f"{head} small>small*4 small>h0*2 tiny>tiny never>h0*90 faint>faint faint>h0*90").write_csv(
-        "p.csv"
-    )
+    table(f"{head} small>small*4 small>h0*2 tiny>tiny never>h0*90 faint>faint faint>h0*90").write_csv("p.csv")
     done = cli("init", "p.csv")
     floors = tomllib.loads(Path("tailcheck.toml").read_text("utf-8"))["gate"]
     assert (

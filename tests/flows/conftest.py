@@ -18,7 +18,8 @@ from prefect.blocks.notifications import CustomWebhookNotificationBlock
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from making import COMMAND, TICKETS, table, write
-from tailcheck.flows.server import own_server, send_what_is_queued
+from tailcheck.flows.internals import send_what_is_queued
+from tailcheck.flows.server import own_server
 
 PATIENCE = 240
 ENDED = ("COMPLETED", "FAILED", "CRASHED")

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from prefect import flow
+from prefect import allow_failure, flow
 from prefect.blocks.notifications import MattermostWebhook
 
 import tailcheck
 from making import ROOT, TICKETS, findings_of, table, write
-from tailcheck.flows import check, model_check
+from tailcheck import flows
+from tailcheck.flows import model_check
+from tailcheck.run import steps
 from tailcheck.schemas.errors import BlockedError, InvalidError, UnavailableError
 from tailcheck.schemas.result import Result
-from tailcheck.steps import Run
 
 TASKS = ["load", "validate", "metrics", "publish", "gate"]
 
@@ -108,7 +109,7 @@ def test_neither_rows_nor_secrets_reach_the_server(api, model, monkeypatch):
     def crash(*_):
         raise RuntimeError(f"no route to {url}")
 
-    monkeypatch.setattr(Run, "metrics", crash)
+    monkeypatch.setattr(steps, "metrics", crash)
     state = model_check(
         good.path,
         predictions=table(TICKETS, ids="customer-"),
@@ -130,7 +131,7 @@ def test_neither_rows_nor_secrets_reach_the_server(api, model, monkeypatch):
     [(UnavailableError, 2, 3, 0), (UnavailableError, 9, 4, 3), (RuntimeError, 9, 1, 3)],
 )
 def test_only_an_outage_is_retried(api, cli, model, monkeypatch, error, failures, attempts, code):
-    tries, load = [], Run.load
+    tries, load = [], steps.load
 
     def flaky(run):
         tries.append(run)
@@ -138,8 +139,8 @@ def test_only_an_outage_is_retried(api, cli, model, monkeypatch, error, failures
             raise error("The source did not answer.")
         return load(run)
 
-    monkeypatch.setattr(check, "RETRY_SECONDS", [0.01] * 3)
-    monkeypatch.setattr(Run, "load", flaky)
+    monkeypatch.setattr(flows.load, "retry_delay_seconds", 0.01)
+    monkeypatch.setattr(steps, "load", flaky)
     assert (cli("check", model().path).code, len(tries)) == (code, attempts)
 
 
@@ -172,3 +173,46 @@ def test_labels_stay_text_in_artifacts_and_chat_notifications(api, cli, model, i
     assert "<unk>" in told["text"].replace("\u200b", "")
     assert not [raw for raw in ("<unk>", "<img", "\x07") if raw in shown + told["text"]]
     assert "@channel" not in told["text"]
+
+
+@pytest.mark.parametrize(
+    ("options", "states"),
+    [
+        ({"predictions": "absent.csv"}, {"load": "Failed", "publish": "Completed"}),
+        ({"cells": "a>a b>"}, {"load": "Completed", "validate": "Failed", "publish": "Completed"}),
+        (
+            {"more": "[regression]"},
+            {"load": "Completed", "validate": "Failed", "metrics": "Completed", "publish": "Completed"},
+        ),
+    ],
+)
+def test_the_task_that_found_the_fault_fails_and_the_outputs_are_still_published(api, cli, model, options, states):
+    made = model(**options)
+    assert cli("check", made.path, "--json", "result.json").code == 2
+    [run] = api.runs(made.name)
+    assert {name: state["name"] for name, state in api.ended_tasks(run, len(states)).items()} == states
+    assert (run["state_name"], json.loads(Path("result.json").read_bytes())["verdict"]) == ("Failed", "invalid")
+    assert ("verdict" in api.artifacts(run), "Traceback" in api.log(run)) == (True, False)
+    tasks = api.post("task_runs/filter", flow_runs={"id": {"any_": [run["id"]]}})
+    assert sorted(task["name"] for task in tasks if any(task["task_inputs"].values())) == sorted(
+        states.keys() - {"load"}
+    )
+
+
+def test_the_tasks_make_a_flow_of_ones_own(api, model):
+    @flow
+    def own(path):
+        return flows.gate(flows.publish(flows.metrics(flows.validate(flows.load(path, tags={"by": "me"}))))).tags
+
+    @flow
+    def thorough(path):
+        loaded = flows.load(path, outputs={"json": "result.json"}, return_state=True)
+        return flows.gate(flows.publish(allow_failure(loaded)))
+
+    assert own(model().path) == {"by": "me"}
+    with pytest.raises(BlockedError):
+        own(model(0.9).path)
+    for one in (own, thorough):
+        with pytest.raises(InvalidError, match="does not exist"):
+            one(model(predictions="absent.csv").path)
+    assert Path("result.json").exists()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from making import COMMAND, write
-from tailcheck.flows.check import _FlowRun
+from tailcheck.run import steps
 
 TASKS = ["load", "validate", "metrics", "publish", "gate"]
 CRASHES = {
@@ -36,7 +36,7 @@ def signals_as_in_the_command():
 def test_crash_in_any_task_exits_3_and_notifies_once(api, cli, model, inbox, monkeypatch, task, crash):
     good = model(top=inbox.setting)
     inbox.save()
-    monkeypatch.setattr(_FlowRun, task, lambda *_: CRASHES[crash]())
+    monkeypatch.setattr(steps, task, lambda *_: CRASHES[crash]())
     assert cli("check", good.path).code == 3
     assert api.runs(good.name)[0]["state_name"] == ("Failed" if crash == "error" else "Crashed")
     assert [told["body"].startswith(f"COULD NOT FINISH {good.name}") for told in inbox.told] == [True]
@@ -44,7 +44,7 @@ def test_crash_in_any_task_exits_3_and_notifies_once(api, cli, model, inbox, mon
 
 def test_interrupted_call_with_several_configs_leaves_no_earlier_report(cli, model, monkeypatch):
     write("all.xml", "yesterday's pass")
-    monkeypatch.setattr("tailcheck.steps.Run.validate", lambda *_: sys.exit(0))
+    monkeypatch.setattr("tailcheck.run.steps.validate", lambda *_: sys.exit(0))
     assert cli("check", model().path, model().path, "--no-prefect", "--junit", "all.xml").code == 3
     assert not Path("all.xml").exists()
 

@@ -293,3 +293,22 @@ def test_a_class_that_a_slice_never_predicts_misses_its_precision_floor():
 
 def test_a_ceiling_on_abstentions_needs_them_turned_on():
     assert found(gate("a>a*5 a>REFUSED*45 b>b", gate={"max_abstain": 0.05})) == {"config.valid"}
+
+
+@pytest.mark.parametrize("floors", [{"macro_f1": 0}, {"max_abstain": 1}, {"rare_recall": 0, "accuracy": 0}])
+def test_rule_that_no_model_can_miss_is_not_active(floors):
+    assert found(gate("a>b b>a", labels={"abstain": True}, gate=floors)) == {"rules.active"}
+    assert gate("a>a b>b", labels={"abstain": True}, gate=floors | {"max_abstain": 0}).passed
+
+
+def test_undefined_floor_fails_in_a_slice_that_is_large_enough():
+    rows = table("a>a>en>1*40 b>b>en>1*40 a>b>de>0*40", columns=("label", "prediction", "language", "w"))
+    columns = {"slices": "language", "weight": "w"}
+    result = gate(rows, columns=columns, gate={"slices": {"language": {"accuracy": 0.5}}})
+    assert found(result) == {"gate.accuracy@language=de"}
+
+
+def test_slice_of_excluded_classes_alone_escapes_floors_on_averages():
+    rows = table("a>a>word*40 b>b>word*40 O>O>mark*40", columns=("label", "prediction", "kind"))
+    floors = {"slices": {"kind": {"macro_f1": 0.5}}}
+    assert gate(rows, columns={"slices": "kind"}, labels={"exclude": "O"}, gate=floors).passed

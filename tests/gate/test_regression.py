@@ -6,9 +6,9 @@ import pytest
 
 import tailcheck
 from making import found, gate, long_tailed, promoted, table, write
-from tailcheck.gate.outcomes import failed
 from tailcheck.gate.waivers import apply_waivers
 from tailcheck.schemas.config import Config
+from tailcheck.schemas.rule import RULES
 
 COMMON = "a>a*900 a>b*100 b>b*900 b>a*100"
 OLD, FALLEN = f"{COMMON} c>c*16 c>a*4", f"{COMMON} c>c*4 c>a*16"
@@ -62,9 +62,9 @@ def test_spilled_partitions_give_the_same_comparison(monkeypatch):
         prediction=pl.when(pl.col("id") % 9 == 0).then("label").otherwise("prediction")
     ).reverse()
     whole = tailcheck.compare(before, after)
-    monkeypatch.setattr("tailcheck.tables.table.VALUES_PER_BATCH", 1)
-    monkeypatch.setattr("tailcheck.tables.keyed.ROWS_PER_PARTITION", 700)
-    monkeypatch.setattr("tailcheck.tables.keyed.BYTES_BEFORE_SPILLING", 1)
+    monkeypatch.setattr("tailcheck.rows.table.VALUES_PER_BATCH", 1)
+    monkeypatch.setattr("tailcheck.engine.partitions.ROWS_PER_PARTITION", 700)
+    monkeypatch.setattr("tailcheck.engine.partitions.BYTES_BEFORE_SPILLING", 1)
     assert tailcheck.compare(before, after).comparison == whole.comparison
 
 
@@ -403,7 +403,9 @@ def test_a_waiver_holds_through_its_last_day():
     statuses = [
         [
             c.status
-            for c in apply_waivers([failed("gate.macro_f1", "")], config.waiver, datetime.date(2027, 3, day), None)
+            for c in apply_waivers(
+                [RULES["gate.macro_f1"].failed("")], config.waiver, datetime.date(2027, 3, day), None
+            )
         ]
         for day in (1, 2)
     ]
@@ -436,3 +438,43 @@ def test_a_waiver_can_name_a_slice():
     waiver = {"check": "regression.recall", "slice": "region=de", "reason": "why", "expires": "2999-01-01"}
     result = both(f"{BIG} de>b>b>a*12 fr>b>b>a*12", {**SLICED, "waiver": [waiver]})
     assert {check.slice for check in result.with_status("fail")} == {"region=fr"}
+
+
+GOOD = "a>a*450 a>b*50 b>b*270 b>a*30 c>c*160 c>a*40"
+
+BAD = "a>a*450 a>b*50 b>b*270 b>a*30 c>c*20 c>a*180"
+
+
+def test_model_that_abstains_within_its_sets_does_not_regress_from_itself():
+    rows = table("a>a>en*200 b>b>en*200 a|b>a|b|junk>en*100", columns=("label", "prediction", "language"))
+    assert gate(rows, rows, labels={"separator": "|", "abstain": True}, columns={"slices": "language"}).passed
+
+
+def test_slice_whose_class_mix_has_shifted_is_not_blocked_on_accuracy():
+    before, after = (
+        table(cells, ids=None).with_columns(language=pl.lit("en"))
+        for cells in ("a>a*900 b>b*50 b>a*50", "a>a*200 b>b*400 b>a*400")
+    )
+    result = gate(after, before, columns={"slices": "language"}, regression={"paired": False})
+    assert (result.passed, "regression.recall@language=en" in found(result, "warn")) == (True, True)
+
+
+def test_class_mix_that_shifts_through_the_weights_is_judged_on_recall():
+    before, after = (
+        table(GOOD).with_columns(w=pl.when(label="b").then(weight).otherwise(1.0)) for weight in (1.0, 0.1)
+    )
+    result = gate(after, before, columns={"weight": "w"}, regression={"paired": False})
+    assert (result.passed, result.comparison.score) == (True, "macro_recall")
+
+
+@pytest.mark.parametrize(
+    ("waiver", "says"),
+    [
+        ({"check": "*", "class": "cc"}, 'Did you mean "c"?'),
+        ({"check": "gate.rare_f1", "class": "c"}, "gate.class_recall"),
+    ],
+)
+def test_waiver_that_misses_its_failure_says_what_was_meant(waiver, says):
+    waivers = [waiver | {"reason": "Relabelling", "expires": "2999-01-01"}]
+    result = gate(BAD, gate={"classes": {"c": {"recall": 0.5}}}, waiver=waivers)
+    assert (result.verdict, says in result.with_status("warn")[0].remedy) == ("blocked", True)

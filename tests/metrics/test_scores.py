@@ -6,8 +6,9 @@ import pytest
 from sklearn import metrics as sk
 
 import tailcheck
-from making import by_class, findings_of, table
+from making import by_class, findings_of, found, table
 from tailcheck.metrics.calibration import confidence_bins
+from tailcheck.metrics.registry import METRICS
 
 KINDS = ["single", "counted", "probabilities", "score", "lists", "text", "indicators"]
 MULTI = KINDS[-3:]
@@ -150,9 +151,9 @@ def test_batches_and_partitions_change_nothing(kind, monkeypatch):
     example = Example(kind, 7, False)
     big = pl.concat([example.frame] * 30).with_columns(id=pl.int_range(pl.len()))
     whole = example.score(big)
-    monkeypatch.setattr("tailcheck.tables.table.VALUES_PER_BATCH", 1)
-    monkeypatch.setattr("tailcheck.tables.keyed.ROWS_PER_PARTITION", 900)
-    monkeypatch.setattr("tailcheck.tables.keyed.BYTES_BEFORE_SPILLING", 1)
+    monkeypatch.setattr("tailcheck.rows.table.VALUES_PER_BATCH", 1)
+    monkeypatch.setattr("tailcheck.engine.partitions.ROWS_PER_PARTITION", 900)
+    monkeypatch.setattr("tailcheck.engine.partitions.BYTES_BEFORE_SPILLING", 1)
     pieces = example.score(big)
     assert_scores(pieces.scores, whole.scores.flat())
     assert findings_of(pieces)["confusion"] == findings_of(whole)["confusion"]
@@ -173,7 +174,7 @@ def test_probability_scores_equal_scikit_learn(kind, weighted):
 
 @pytest.mark.parametrize("spread", [0.01, 1, 12])
 def test_binned_ranking_scores_stay_close_on_timid_and_confident_models(spread, monkeypatch):
-    monkeypatch.setattr("tailcheck.tables.counts.MOST_BINS", 100_000)
+    monkeypatch.setattr("tailcheck.count.parts.MOST_BINS", 100_000)
     random = np.random.default_rng(0)
     y = random.random(100_000) < 0.03
     p = 1 / (1 + np.exp(-spread * (random.normal(-1.5, 1, len(y)) + 2.5 * y)))
@@ -216,3 +217,36 @@ def test_micro_f1_hides_a_class_that_is_never_found():
     result = tailcheck.score(table("a>a*99 b>a"))
     assert (result.scores.micro.f1, by_class(result)["b"].recall) == (0.99, 0)
     assert "small classes do worse" in result.notes[0]
+
+
+def test_matthews_correlation_and_cohens_kappa_equal_scikit_learn(examples):
+    for example in (example for example in examples if example.kind not in MULTI):
+        arguments = {"sample_weight": example.weights}
+        expected = {"mcc": sk.matthews_corrcoef, "kappa": sk.cohen_kappa_score}
+        assert_scores(
+            example.score().scores,
+            {key: score(example.y, example.predicted, **arguments) for key, score in expected.items()},
+        )
+    assert all(example.score().scores.mcc is None for example in examples if example.kind in MULTI)
+
+
+@pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metric.key)
+def test_every_metric_keeps_to_its_range_is_reported_and_can_be_gated(metric):
+    example = Example(
+        {"probabilities": "probabilities", "label sets": "lists"}.get(metric.needs, "single"), 1, True
+    )
+    example.settings["labels.abstain"] = True
+    value = example.score().metrics()[metric.key]
+    assert min(metric.best, metric.worst) <= value <= max(metric.best, metric.worst)
+    assert example.score(**{f"gate.{metric.limit_key}": value}).passed
+    assert value == metric.best or found(example.score(**{f"gate.{metric.limit_key}": metric.best})) == {
+        f"gate.{metric.limit_key}"
+    }
+
+
+def test_a_perfect_model_has_the_best_of_every_metric():
+    perfect = [tailcheck.score([0, 1, 2], probabilities=np.eye(3)), tailcheck.score([{0}, {1, 2}], [{0}, {1, 2}])]
+    scores = perfect[0].metrics() | perfect[1].metrics()
+    assert [scores[metric.key] for metric in METRICS] == pytest.approx(
+        [metric.best for metric in METRICS], abs=1e-9
+    )

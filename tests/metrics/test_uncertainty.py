@@ -48,8 +48,8 @@ def small_sample(seed):
 @pytest.mark.parametrize("weight", [1.0, 0.1])
 def test_the_closed_form_jackknife_equals_brute_force(scheme, score, weight):
     label, prediction, _ = small_sample(0)
-    knife = Jackknife(cells_of(5, label, prediction, weight=weight)[0], np.arange(5) > 0)
-    spread = knife.spread(knife.effects(scheme, score))
+    jackknife = Jackknife(cells_of(5, label, prediction, weight=weight)[0], np.arange(5) > 0)
+    spread = jackknife.spread(jackknife.effects(scheme, score))
     expected = spread_of(brute_force(label, prediction, scheme, score, [1, 2, 3, 4], np.arange(25)))
     assert (spread.error, spread.bias) == pytest.approx(expected, abs=1e-12)
 
@@ -59,7 +59,7 @@ def test_the_paired_error_equals_brute_force():
     drop = Paired(*cells_of(5, label, before, after)).drop("f1", np.ones(5, bool))
     effects = [brute_force(label, model, "macro", "f1", range(5), np.arange(25)) for model in (before, after)]
     assert drop.error == pytest.approx(spread_of(effects[0] - effects[1])[0], abs=1e-12)
-    assert drop.doubt == 0
+    assert drop.bias_allowance == 0
 
 
 def test_the_unpaired_error_borrows_the_larger_spread_and_allows_for_bias():
@@ -70,7 +70,7 @@ def test_the_unpaired_error_borrows_the_larger_spread_and_allows_for_bias():
     drop = Unpaired(*sides, ((25, 25), (100, 100))).drop("f1", np.ones(5, bool))
     back = Unpaired(*reversed(sides), ((100, 100), (25, 25))).drop("f1", np.ones(5, bool))
     assert (drop.error, back.error) == pytest.approx([np.hypot(error, error / 2)] * 2)
-    assert (drop.doubt, back.doubt) == pytest.approx((max(bias, 0), max(-bias, 0)))
+    assert (drop.bias_allowance, back.bias_allowance) == pytest.approx((max(bias, 0), max(-bias, 0)))
     assert bias != 0
 
 
@@ -82,8 +82,8 @@ def test_the_jackknife_over_buckets_equals_brute_force(scheme):
     rows, classes = np.nonzero(label | prediction)
     ones = np.ones(len(rows))
     sides = (np.where(side[rows, classes], classes, -1) for side in (label, prediction))
-    knife = Jackknife(Cells(4, *sides, ones, ones, ones, bucket[rows]), np.ones(4, bool))
-    spread = knife.spread(knife.effects(scheme, "f1"))
+    jackknife = Jackknife(Cells(4, *sides, ones, ones, ones, bucket[rows]), np.ones(4, bool))
+    spread = jackknife.spread(jackknife.effects(scheme, "f1"))
     expected = spread_of(brute_force(label, prediction, scheme, "f1", range(4), bucket))
     assert (spread.error, spread.bias) == pytest.approx(expected, abs=1e-12)
 
@@ -219,8 +219,10 @@ def test_an_interval_and_a_share_stop_at_one():
 
 def test_a_row_that_is_all_of_a_class_leaves_it_at_zero_whatever_it_weighs():
     label = np.repeat([0, 1], [6, 1])
-    knives = [
+    jackknives = [
         Jackknife(cells_of(2, label, label, weight=weight)[0], np.ones(2, bool))
         for weight in (1.0, 0.1, 1e-9, 1e9)
     ]
-    assert [knife.effects("macro", "f1").tolist() for knife in knives] == [pytest.approx([0, -0.5])] * 4
+    assert [jackknife.effects("macro", "f1").tolist() for jackknife in jackknives] == [
+        pytest.approx([0, -0.5])
+    ] * 4

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from making import TICKETS, gate, table, write
 from tailcheck.reports import github, junit, markdown
-from tailcheck.schemas.wording import visible
+from tailcheck.text.wording import visible
 
 LABELS = ["<unk>", "a|b", "<img src=x>", "::error::", "bell\x07\x1b[2J", "a\n::error::b", "*x*", "[a](b)", "1%0A"]
 ROWS = pl.DataFrame({"label": LABELS * 3, "prediction": (LABELS[1:] + LABELS[:1]) * 3})

@@ -12,7 +12,7 @@ import pytest
 import tailcheck
 from making import TICKETS, gate, long_tailed, table
 from tailcheck.reports import html
-from tailcheck.schemas.wording import visible
+from tailcheck.text.wording import visible
 
 LABELS = ["<unk>", "a|b", "<img src=x>", "::error::", "bell\x07", "</script>", '"><b x="', "{{ 7 * 7 }}"]
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"

@@ -11,7 +11,7 @@ import pytest
 
 import tailcheck
 from making import found, long_tailed, promoted, stream_of, table, write
-from tailcheck.steps import Run
+from tailcheck.run import steps
 
 OLD = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*16 c>a*4"
 FALLEN = "a>a*90 a>b*10 b>b*90 b>a*10 c>c*4 c>a*16"
@@ -181,14 +181,14 @@ def test_a_rerun_of_a_past_date_takes_its_place_in_the_history(cli):
 
 def test_a_run_does_not_replace_a_baseline_that_it_was_never_compared_with(monkeypatch):
     launch(OLD)
-    better, validate = [], Run.validate
+    better, validate = [], steps.validate
 
-    def overtaken(run, loaded):
-        monkeypatch.setattr(Run, "validate", validate)
+    def overtaken(run):
+        monkeypatch.setattr(steps, "validate", validate)
         better.append(tailcheck.check(predictions=table("a>a*100 b>b*100 c>c*20"), promote=True))
-        return validate(run, loaded)
+        return validate(run)
 
-    monkeypatch.setattr(Run, "validate", overtaken)
+    monkeypatch.setattr(steps, "validate", overtaken)
     assert found(check(OLD, promote=True), "warn") == {"promotion.allowed"}
     assert tailcheck.history().baseline == better[0].run_id
 
@@ -264,16 +264,16 @@ def test_small_steps_that_each_pass_cannot_add_up():
         return tailcheck.check(predictions=stream_of(range(20_000), wrong), promote=True)
 
     promoted(predictions=stream_of(range(20_000)))
-    steps = [release(0.05 + 0.004 * step) for step in range(1, 8)]
-    blocked = next(result for result in steps if not result)
-    assert (steps[1].passed, found(blocked)) == (True, {"regression.erosion"})
+    runs = [release(0.05 + 0.004 * step) for step in range(1, 8)]
+    blocked = next(result for result in runs if not result)
+    assert (runs[1].passed, found(blocked)) == (True, {"regression.erosion"})
     tailcheck.promote(
         blocked,
-        predictions=stream_of(range(20_000), 0.05 + 0.004 * (steps.index(blocked) + 1)),
+        predictions=stream_of(range(20_000), 0.05 + 0.004 * (runs.index(blocked) + 1)),
         force=True,
         reason="accepted",
     )
-    assert release(0.05 + 0.004 * (steps.index(blocked) + 2)).passed
+    assert release(0.05 + 0.004 * (runs.index(blocked) + 2)).passed
 
 
 def test_equally_good_models_do_not_erode():

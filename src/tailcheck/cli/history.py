@@ -1,17 +1,17 @@
 """`tailcheck history`."""
 
-from argparse import Namespace
 from pathlib import Path
 
-from tailcheck.configure import parse_settings, read_config
+from tailcheck.cli.app import Options
 from tailcheck.reports.history import show_history
 from tailcheck.reports.terminal import make_console
+from tailcheck.schemas.config_file import parse_settings, read_config
 from tailcheck.store.folder import write_whole
 from tailcheck.store.history import read_history
 from tailcheck.store.store import Store
 
 
-def command(options: Namespace) -> int:
+def command(options: Options) -> int:
     store = Store(read_config(options.file or options.config, parse_settings(options.set)))
     history = read_history(store, None if options.all else options.last, options.label)
     if options.json == "-":

@@ -1,31 +1,32 @@
 """`tailcheck init`."""
 
 import os
-from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from tailcheck.api import check, promote
+from tailcheck.cli.app import Options
 from tailcheck.cli.options import settings_from
 from tailcheck.cli.progress import showing_progress
-from tailcheck.configure import DEFAULT_FILE, default_name, read_config
 from tailcheck.gate.advice import Advice, advise
 from tailcheck.reports import terminal
 from tailcheck.reports.starter import render_config
-from tailcheck.request import Request
+from tailcheck.run.request import Request
+from tailcheck.run.steps import begin, execute
+from tailcheck.schemas.config_file import DEFAULT_FILE, default_name, read_config
 from tailcheck.schemas.errors import config_error
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import listed, plural
-from tailcheck.steps import Run
+from tailcheck.schemas.rule import rule_of
+from tailcheck.sources.remote import is_url
 from tailcheck.store.folder import write_whole
 from tailcheck.store.store import Store
-from tailcheck.tables.remote import is_url
+from tailcheck.text.wording import listed, plural
 
 OFTEN = 0.05
 
 
-def command(options: Namespace) -> int:
+def command(options: Options) -> int:
     path, console = Path(options.config), terminal.make_console()
     if path.exists() and not options.force:
         raise config_error(
@@ -33,14 +34,14 @@ def command(options: Namespace) -> int:
         )
     if options.table == "-":
         raise config_error("A config cannot point at standard input.", "Give init a path.")
-    run = Run(
+    run = begin(
         Request(
             "score", overrides={"name": default_name(path), **settings_from(options)}, predictions=options.table
         )
     )
     with showing_progress():
-        result = run.run()
-    faults = [check for check in result.with_status("fail") if not check.id.startswith("split.")]
+        result = execute(run)
+    faults = [check for check in result.with_status("fail") if not rule_of(check).adjustable]
     if faults or run.plan is None:
         terminal.show(console, result, gating=False)
         return 2
@@ -56,7 +57,7 @@ def command(options: Namespace) -> int:
     with showing_progress():
         outcome = _first_baseline(path, settings_from(options), options.table)
     terminal.say(console, outcome)
-    terminal.say(console, f"Next: tailcheck check{f' {path}' * (options.config != DEFAULT_FILE)}")
+    terminal.say(console, "Next: tailcheck check" + ("" if options.config == DEFAULT_FILE else f" {path}"))
     return 0
 
 

@@ -2,29 +2,30 @@
 
 import os
 import uuid
-from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
+from tailcheck.cli.app import Options
 from tailcheck.cli.main import abandon, report
-from tailcheck.cli.options import quieten_prefect, settings_from
+from tailcheck.cli.options import quieten_prefect, settings_from, tags_from
 from tailcheck.cli.progress import showing_progress
-from tailcheck.configure import DEFAULT_FILE
-from tailcheck.outputs import REPORTS, Destinations, Renderings
 from tailcheck.reports import terminal
-from tailcheck.request import Request
-from tailcheck.schemas.errors import InputError, UnavailableError, config_error
+from tailcheck.run.outputs import REPORTS, Destinations, Renderings
+from tailcheck.run.request import Request
+from tailcheck.run.steps import Run, begin, execute, unfinished
+from tailcheck.schemas.config_file import DEFAULT_FILE
+from tailcheck.schemas.errors import UnavailableError, config_error
 from tailcheck.schemas.result import EXIT_CODES, Result
-from tailcheck.steps import Run
-from tailcheck.tables.files import shown
+from tailcheck.sources.files import shown
 
 
-def command(options: Namespace) -> int:
+def command(options: Options) -> int:
     paths = {kind: path for kind in (*REPORTS, "errors") if (path := getattr(options, kind))}
-    configs = getattr(options, "configs", [{}])
+    configs: list[Any] = (options.configs or [DEFAULT_FILE]) if options.command == "check" else [{}]
     # Several configs share each output, unless its path holds {name}.
     shared = {kind: path for kind, path in paths.items() if len(configs) > 1 and "{name}" not in path}
     if "errors" in shared:
@@ -33,7 +34,7 @@ def command(options: Namespace) -> int:
     requests = [_request(options, config, own) for config in configs]
     to_stderr, results, codes = "-" in paths.values(), [], []
     together = Destinations(shared)
-    previews = [Run(request) for request in requests] if len(requests) > 1 else []
+    previews = [begin(request) for request in requests] if len(requests) > 1 else []
     for run in previews:
         together.protect(run.request.config, run.plan, run.name)
     _refuse_namesakes(previews)
@@ -45,7 +46,7 @@ def command(options: Namespace) -> int:
                     results.append(runner(request))
             except Exception as error:
                 codes.append(report(error, verbose=options.verbose))
-                results += [Run(request).unfinished(error)] if shared else []
+                results += [unfinished(begin(request), error)] if shared else []
             else:
                 codes.append(EXIT_CODES[results[-1].verdict])
                 _show(results[-1], options, to_stderr=to_stderr)
@@ -60,24 +61,21 @@ def command(options: Namespace) -> int:
 
 def _refuse_namesakes(runs: list[Run]) -> None:
     """A name picks a model's output files and its baseline, so two models must not share one."""
-    first: dict[tuple[str, str], Run] = {}
+    by_outputs, by_store = dict[str, Run](), dict[tuple[str, str], Run]()
     for run in runs:
-        config, claims = run.plan and run.plan.config, ["output files"] * bool(run.request.outputs)
-        if config and config.regression and not config.regression.baseline:
-            claims.append(f"baseline in {shown(os.path.normpath(config.store))}")
-        for claim in claims:
-            if (other := first.setdefault((run.name, claim), run)) is not run and (
-                claim == "output files" or _reads(other) != _reads(run)
-            ):
-                message = f'{other.request.config} and {run.request.config} are both named "{run.name}", so they would share their {claim}.'
-                raise config_error(message, "Set name in each.")
+        config, read = run.plan and run.plan.config, run.plan and run.plan.predictions
+        other = by_outputs.setdefault(run.name, run) if run.request.outputs else run
+        shared = "output files"
+        if other is run and config and config.regression is not False and not config.regression_rules.baseline:
+            first = by_store.setdefault((run.name, os.path.normpath(config.store)), run)
+            other = first if first.plan and first.plan.predictions != read else run
+            shared = f"baseline in {shown(os.path.normpath(config.store))}"
+        if other is not run:
+            message = f'{other.request.config} and {run.request.config} are both named "{run.name}", so they would share their {shared}.'
+            raise config_error(message, "Set name in each.")
 
 
-def _reads(run: Run) -> object:
-    return run.plan and run.plan.predictions
-
-
-def _request(options: Namespace, config: str, outputs: dict[str, str]) -> Request:
+def _request(options: Options, config: str, outputs: dict[str, str]) -> Request:
     is_check = options.command == "check"
     return Request(
         options.command,
@@ -86,7 +84,7 @@ def _request(options: Namespace, config: str, outputs: dict[str, str]) -> Reques
         predictions=getattr(options, "table", None),
         baseline=getattr(options, "baseline", None),
         date=options.date,
-        tags=dict(options.tag),
+        tags=tags_from(options),
         outputs=outputs,
         save=is_check and not options.no_save,
         promote=is_check and options.promote,
@@ -94,20 +92,18 @@ def _request(options: Namespace, config: str, outputs: dict[str, str]) -> Reques
     )
 
 
-def _runner(options: Namespace, requests: list[Request], cleanup: ExitStack) -> Callable[[Request], Result]:
+def _runner(options: Options, requests: list[Request], cleanup: ExitStack) -> Callable[[Request], Result]:
     # Someone in the wrong folder should not wait for a server to hear so.
     if (
         options.command != "check"
         or options.no_prefect
-        or (options.configs == [DEFAULT_FILE] and not Path(DEFAULT_FILE).exists())
+        or (not options.configs and not Path(DEFAULT_FILE).exists())
     ):
-        return lambda request: Run(request).run()
+        return lambda request: execute(begin(request))
     quieten_prefect(verbose=options.verbose)
 
     def remove_reports() -> None:
-        for run in map(Run, requests):
-            with suppress(InputError):
-                run.destinations.protect(run.request.config, run.plan, run.name)
+        for run in map(begin, requests):
             run.destinations.remove(run.name)
 
     def on_lost(error: UnavailableError) -> None:
@@ -139,7 +135,7 @@ def _console(*, to_stderr: bool) -> Iterator[Console]:
         console.out(f"::{token}::", highlight=False)
 
 
-def _show(result: Result, options: Namespace, *, to_stderr: bool) -> None:
+def _show(result: Result, options: Options, *, to_stderr: bool) -> None:
     with _console(to_stderr=to_stderr) as console:
         terminal.show(console, result, everything=options.all, gating=options.command == "check")
     if _on_github():

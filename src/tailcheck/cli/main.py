@@ -11,23 +11,21 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from tailcheck.cli.arguments import make_parser
+from tailcheck.cli.app import WORK, parse
 from tailcheck.schemas.errors import InputError, UnavailableError
-from tailcheck.schemas.wording import masked, visible
+from tailcheck.text.secrets import masked
+from tailcheck.text.wording import visible
 
 INVALID, UNFINISHED = 2, 3
-_MODULES = {"score": "judge", "check": "judge", "compare": "judge"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser, arguments = make_parser(), sys.argv[1:] if arguments is None else arguments
-    if not arguments:
-        parser.print_help(sys.stderr)
-        return INVALID
-    options = parser.parse_args(arguments)
+    options = parse(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(options, int):
+        return options
     try:
         # Each command imports only what it needs.
-        module = import_module(f"tailcheck.cli.{_MODULES.get(options.command, options.command)}")
+        module = import_module(f"tailcheck.cli.{WORK.get(options.command, options.command)}")
         return int(module.command(options))
     except BaseException as error:  # Even SystemExit(0) from a library is not a pass.
         return report(error, verbose=options.verbose)

@@ -1,10 +1,11 @@
 """From command-line options to config keys."""
 
 import os
-from argparse import Namespace
 from typing import Any
 
-from tailcheck.configure import parse_settings
+from tailcheck.cli.app import Options
+from tailcheck.schemas.config_file import parse_settings
+from tailcheck.schemas.errors import config_error
 
 _KEYS = {
     "label": "columns.label",
@@ -16,9 +17,19 @@ _KEYS = {
 }
 
 
-def settings_from(options: Namespace) -> dict[str, Any]:
+def settings_from(options: Options) -> dict[str, Any]:
     named = {key: value for option, key in _KEYS.items() if (value := getattr(options, option, None)) is not None}
-    return named | parse_settings(options.set)
+    numbered = {
+        key: int(value) for key, value in named.items() if key.startswith("columns.") and str(value).isdecimal()
+    }
+    return named | numbered | parse_settings(options.set)
+
+
+def tags_from(options: Options) -> dict[str, str]:
+    pairs = [tag.partition("=") for tag in options.tag or ()]
+    if not all(key and equals for key, equals, _ in pairs):
+        raise config_error("A tag needs a name and a value.", "Write --tag key=value.")
+    return {key: value for key, _, value in pairs}
 
 
 def quieten_prefect(*, verbose: bool) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.text import Text
 
 from tailcheck.reports.terminal import make_console
-from tailcheck.schemas.wording import visible
+from tailcheck.text.wording import visible
 
 QUIET_SECONDS = 1.0
 SECONDS_BETWEEN_LOG_LINES = 5.0

@@ -1,23 +1,23 @@
 """`tailcheck promote`."""
 
-from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
 
 from tailcheck.api import promote
+from tailcheck.cli.app import Options
 from tailcheck.cli.progress import showing_progress
-from tailcheck.configure import parse_settings, read_config
-from tailcheck.promotion import waived_regressions
 from tailcheck.reports import grids
 from tailcheck.reports.terminal import make_console, say
+from tailcheck.run.promotion import waived_regressions
+from tailcheck.schemas.config_file import parse_settings, read_config
 from tailcheck.schemas.errors import config_error
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import listed
 from tailcheck.store.seal import DamagedError
 from tailcheck.store.store import Store
+from tailcheck.text.wording import listed
 
 
-def command(options: Namespace) -> int:
+def command(options: Options) -> int:
     if (options.run or "").endswith(".toml"):
         raise config_error(f"{options.run} is a config, not a run.", f"Write --config {options.run}.")
     settings, console = parse_settings(options.set), make_console()

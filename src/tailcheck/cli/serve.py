@@ -1,20 +1,21 @@
 """`tailcheck serve`."""
 
-from argparse import Namespace
 from pathlib import Path
 
+from tailcheck.cli.app import Options
 from tailcheck.cli.main import abandon, report
 from tailcheck.cli.options import quieten_prefect
 from tailcheck.reports.terminal import make_console, say
+from tailcheck.schemas.config_file import DEFAULT_FILE
 from tailcheck.schemas.errors import InputError, config_error
 
 
-def command(options: Namespace) -> int:
+def command(options: Options) -> int:
     quieten_prefect(verbose=options.verbose)
     from tailcheck.flows.serving import Scheduled, schedule, serve
 
     console, checks, code = make_console(), dict[str, Scheduled](), 0
-    for path in options.configs:
+    for path in options.configs or [DEFAULT_FILE]:
         try:
             check = schedule(Path(path))
             if check.name in checks:

@@ -1,1 +1,1 @@
-"""From counts to a verdict: the checks, the floors, the regression rules and the policy on failures."""
+"""Floors, regression rules, severities and waivers. This stage hands on the checks of a Result."""

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from statistics import NormalDist
 
-from tailcheck.gate.outcomes import SLACK, failed, passed
-from tailcheck.schemas.config import Regression
+from tailcheck.gate.case import Case, judge_of_change
+from tailcheck.gate.regression import tolerances
 from tailcheck.schemas.records import Drift, Fall
-from tailcheck.schemas.result import Check, Comparison, Interval
-from tailcheck.schemas.wording import clipped, plural
-from tailcheck.tables.vocabulary import Vocabulary
+from tailcheck.schemas.result import Check, Comparison
+from tailcheck.schemas.rule import SLACK, model_rule
+from tailcheck.scoring.change import Change
+from tailcheck.text.wording import clipped, plural
 
-_ID = "regression.erosion"
+REGRESSION_EROSION = model_rule("regression.erosion", "misses", compares=True)
 _REMEDY = "Go back to an earlier model, or accept the loss with `tailcheck promote --force --reason …`."
 
 
@@ -30,29 +31,37 @@ def drift_after(earlier: Drift | None, comparison: Comparison) -> Drift:
     return Drift(steps=earlier.steps + 1, macro_f1=macro_f1, recall=recalls)
 
 
-def check_erosion(
-    earlier: Drift, comparison: Comparison, interval: Interval, settings: Regression, vocabulary: Vocabulary
-) -> list[Check]:
-    """`interval` is that of the candidate's macro F1."""
-    drift = drift_after(earlier, comparison)
-    since = f"over {plural(earlier.steps, 'automatic promotion')} and this run"
-    own = {vocabulary.name_of(name): drops.recall_drop for name, drops in settings.classes.items()}
+@judge_of_change
+def erosion(case: Case, change: Change) -> list[Check]:
+    earlier, settings, whole = case.past.drift, case.config.regression_rules, change.whole
+    if not (earlier and earlier.steps):
+        return []
+    drift, since = (
+        drift_after(earlier, change.record),
+        f"over {plural(earlier.steps, 'automatic promotion')} and this run",
+    )
 
     def judged(
-        what: str, fall: Fall, tolerance: float, most_variance: float, level: float, label: str | None
+        label: str | None, fall: Fall, tolerance: float, most_variance: float, level: float
     ) -> Iterator[Check]:
         # The steps' noise cancels from one to the next, so it is never more than that of two unrelated samples.
-        noise = NormalDist().inv_cdf(1 - level) * min(fall.variance, most_variance) ** 0.5 * settings.statistical
+        noise = (
+            NormalDist().inv_cdf(1 - level) * min(fall.variance, most_variance) ** 0.5
+            if settings.statistical
+            else 0
+        )
         if fall.drop > max(2 * tolerance, noise) + SLACK:
+            what = f"{clipped(label)}: recall" if label else "Macro F1"
             message = f"{what} has fallen by {fall.drop:.3f} {since}, more than twice the {tolerance:.3f} allowed."
-            yield failed(_ID, message, _REMEDY, class_=label, observed=fall.drop, threshold=2 * tolerance)
+            yield REGRESSION_EROSION.failed(
+                message, _REMEDY, class_=label, observed=fall.drop, threshold=2 * tolerance
+            )
 
-    most = 2 * ((interval[1] - interval[0]) / 3.92) ** 2
-    checks = list(judged("Macro F1", drift.macro_f1, settings.macro_f1_drop, most, 0.01, None))
-    for change in comparison.classes:
-        fall, now, tolerance = drift.recall[change.label], change.recall_after or 0, own.get(change.label)
-        most = sum(max(r * (1 - r), 1 / change.support) for r in (now, now + fall.drop)) / change.support
-        tolerance = settings.recall_drop if tolerance is None else tolerance
-        level = 0.01 / len(comparison.classes)
-        checks += judged(f"{clipped(change.label)}: recall", fall, tolerance, most, level, change.label)
-    return checks or [passed(_ID, f"No score has worn away {since}.")]
+    low, high = case.whole.intervals["macro_f1"]
+    checks = list(judged(None, drift.macro_f1, settings.macro_f1_drop, 2 * ((high - low) / 3.92) ** 2, 0.01))
+    allowed = tolerances(case, whole, "recall_drop")
+    for at, own in whole.changes.items():
+        fall, now = drift.recall[own.label], own.recall_after or 0
+        most = sum(max(r * (1 - r), 1 / own.support) for r in (now, now + fall.drop)) / own.support
+        checks += judged(own.label, fall, allowed[at], most, 0.01 / len(whole.changes))
+    return checks or [REGRESSION_EROSION.passed(f"No score has worn away {since}.")]

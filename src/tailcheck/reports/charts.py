@@ -11,7 +11,7 @@ from markupsafe import Markup
 from tailcheck.reports import grids
 from tailcheck.schemas.records import History
 from tailcheck.schemas.result import ClassScore, Result
-from tailcheck.schemas.wording import clipped, plural, visible
+from tailcheck.text.wording import clipped, plural, visible
 
 WIDTH, HEIGHT = 720, 380
 MOST_POINTS = 1000

@@ -2,7 +2,7 @@
 
 from tailcheck.reports import grids
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import visible
+from tailcheck.text.wording import visible
 
 _LEVELS = {"fail": "error", "warn": "warning", "waived": "notice"}
 

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 
+from tailcheck.metrics.registry import METRICS
+from tailcheck.metrics.scores import FRACTIONS
+from tailcheck.schemas.config import OVERALL_LIMITS
 from tailcheck.schemas.records import History, Trend
 from tailcheck.schemas.result import Check, ClassScore, Interval, Result
-from tailcheck.schemas.wording import account, clipped, plural, score_name
+from tailcheck.text.wording import account, clipped, plural
 
 SMALL_MATRIX = 8
 QUESTIONS = {
@@ -95,12 +98,10 @@ def averages(result: Result) -> Grid:
 
 def other_scores(result: Result) -> str:
     flat = result.scores.flat() if result.scores else {}
-    names = {"accuracy": "exact-match accuracy" if result.multi_label else "accuracy"}
-    names |= {
-        key: score_name(key)
-        for key in ("hamming_loss", "log_loss", "brier", "ece", "macro_roc_auc", "macro_average_precision")
-    }
-    names |= {"abstain": "abstentions"} if flat.get("abstain") else {}
+    names = {metric.key: metric.name for metric in METRICS if metric.score not in FRACTIONS}
+    names |= {"accuracy": "exact-match accuracy"} if result.multi_label else {}
+    if not flat.get("abstain"):
+        del names["abstain"]
     text = ", ".join(f"{name} {flat[key]:.3f}" for key, name in names.items() if key in flat)
     return f"{text[:1].upper()}{text[1:]}." if text else ""
 
@@ -184,7 +185,7 @@ def confusions(result: Result, most: int | None) -> Grid:
 def comparison_line(result: Result) -> str:
     if not (change := result.comparison):
         return ""
-    moved = f"{score_name(change.score)} {change.before:.3f} → {change.after:.3f} ({change.change:+.3f})"
+    moved = f"{OVERALL_LIMITS[change.score].name} {change.before:.3f} → {change.after:.3f} ({change.change:+.3f})"
     return f"Against {change.baseline}: {moved} on {plural(change.rows, 'row')}, {change.method}."
 
 

@@ -6,7 +6,7 @@ from tailcheck.reports import grids
 from tailcheck.reports.grids import Grid
 from tailcheck.reports.terminal import say, show_grid
 from tailcheck.schemas.records import History, PastRun
-from tailcheck.schemas.wording import listed, plural
+from tailcheck.text.wording import listed, plural
 
 PROMOTIONS_SHOWN = 5
 # The end of an id is enough for `promote`, and leaves room for the remarks.

@@ -12,7 +12,7 @@ from tailcheck.reports import charts, grids
 from tailcheck.reports.heatmap import heat_map
 from tailcheck.schemas.records import History
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import clipped, visible
+from tailcheck.text.wording import clipped, visible
 
 
 def _printable(value: Any) -> Any:

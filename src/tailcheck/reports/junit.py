@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tailcheck.schemas.records import History
 from tailcheck.schemas.result import Check, Result
-from tailcheck.schemas.wording import visible
+from tailcheck.text.wording import visible
 
 
 def _outcome(check: Check) -> str | None:

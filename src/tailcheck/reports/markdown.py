@@ -7,7 +7,7 @@ from tailcheck.reports import grids
 from tailcheck.reports.grids import Grid
 from tailcheck.schemas.records import History
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import clipped, visible
+from tailcheck.text.wording import clipped, visible
 
 MARKS = {"scored": "📊", "passed": "✅", "blocked": "⛔", "invalid": "⚠️"}
 ROWS_SHOWN = 15

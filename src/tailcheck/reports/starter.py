@@ -6,10 +6,10 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
-from tailcheck.configure import without_secrets
 from tailcheck.gate.advice import Advice
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import plural
+from tailcheck.text.secrets import without_secrets
+from tailcheck.text.wording import plural
 
 DAYS_OF_GRACE = 90
 _WAIVER = """To accept one class's failures for a while:

@@ -12,7 +12,7 @@ from rich.text import Text
 from tailcheck.reports import grids
 from tailcheck.reports.grids import Grid
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import visible
+from tailcheck.text.wording import visible
 
 STYLES = {"passed": "bold green", "blocked": "bold red", "invalid": "bold yellow", "scored": "bold"}
 STYLES |= {"fail": "bold red", "warn": "yellow", "waived": "magenta"}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from tailcheck.tables.remote import file_system, is_url, reaching, with_environment
+from tailcheck.sources.remote import file_system, is_url, reaching, with_environment
 
 
 class Folder:

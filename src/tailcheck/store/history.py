@@ -10,9 +10,9 @@ from tailcheck.metrics.trend import start_of_slip
 from tailcheck.schemas.errors import config_error
 from tailcheck.schemas.records import History, PastRun, Promotion, Slip, Summary, Trend
 from tailcheck.schemas.result import Result
-from tailcheck.schemas.wording import nearest, quoted
 from tailcheck.store.seal import DamagedError
 from tailcheck.store.store import Store, summarise
+from tailcheck.text.wording import nearest, quoted
 
 RUNS_SHOWN = 20
 CLASSES_SHOWN = 3

@@ -13,11 +13,11 @@ from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import TailcheckError, config_error
 from tailcheck.schemas.records import Promotion, Summary
 from tailcheck.schemas.result import FORMAT, Result
-from tailcheck.schemas.wording import listed, quoted
+from tailcheck.sources.files import shown
+from tailcheck.sources.remote import without_environment
 from tailcheck.store.folder import open_folder
 from tailcheck.store.seal import DamagedError, sealed, verified
-from tailcheck.tables.files import shown
-from tailcheck.tables.remote import without_environment
+from tailcheck.text.wording import listed, quoted
 
 # So that `git add` of a store takes the baseline, byte for byte, and leaves the runs.
 _FOR_GIT = {".gitignore": b"/runs/\n/reports/\n/summaries/\n.*.tmp\n", ".gitattributes": b"* -text\n"}
@@ -36,7 +36,7 @@ class Store:
         """The run's own record comes last: until it appears, the run is not in the store."""
         record = sealed(document)
         summary = json.dumps(summarise(result, len(record)), separators=(",", ":")).encode()
-        self._folder.write(report_of(result), page.encode())
+        self._folder.write(report_of(result.run_id), page.encode())
         self._folder.write(f"summaries/{result.run_id}.json", sealed(summary))
         self._folder.write(f"runs/{result.run_id}.json", record)
 
@@ -123,8 +123,8 @@ class Store:
         return sorted(name for name in names if re.fullmatch(r"\d{8}-[\w-]*\.json", name))
 
 
-def report_of(result: Result) -> str:
-    return f"reports/{result.run_id}.html"
+def report_of(run_id: str) -> str:
+    return f"reports/{run_id}.html"
 
 
 def _sha256(path: Path) -> str:

@@ -1,0 +1,1 @@
+"""From Tables to counts. This stage hands on Evidence."""

@@ -1,0 +1,84 @@
+"""Count a batch's probabilities into bins for ranking scores, and into sums for losses and calibration."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tailcheck.count import parts
+from tailcheck.count.counts import Counts, slice_keys
+from tailcheck.count.labels import count_labels, row_weights, weighed
+from tailcheck.count.parts import Ranks
+from tailcheck.count.vocabulary import Vocabulary
+from tailcheck.engine.tally import Tally, add
+from tailcheck.metrics import calibration
+from tailcheck.metrics.cells import Floats, Ints
+from tailcheck.metrics.ranking import binned
+from tailcheck.rows.canonical import NEGATIVE
+
+MOST_CLASSES = 1_000
+
+
+@dataclass(frozen=True)
+class WithProbabilities:
+    """`spellings` names the class of each probability; log loss clips at `epsilon`."""
+
+    table: str
+    vocabulary: Vocabulary
+    spellings: list[str]
+    epsilon: float
+
+    def __call__(self, batch: pl.DataFrame) -> Counts:
+        counts = count_labels(self.table, batch)
+        classes, owner = np.unique(
+            self.vocabulary.encode("probabilities", pl.Series(self.spellings)), return_inverse=True
+        )
+        labels = self.vocabulary.encode("label", batch["label"])
+        usable = np.isin(labels, classes)
+        if not usable.any():
+            return counts
+        batch, label = batch if usable.all() else batch.filter(usable), np.searchsorted(classes, labels[usable])
+        probabilities = np.zeros((len(classes), batch.height))
+        for place, values in zip(owner, batch["probabilities"].to_numpy().T, strict=True):
+            probabilities[place] += values
+        # Values out of range fail `values.valid`; until then they must not upset the arithmetic.
+        probabilities = np.fmin(np.fmax(probabilities, 0, out=probabilities), 1, out=probabilities)
+        positive = int(owner[1]) if self.spellings[0] == NEGATIVE else None
+        rows = batch.select(*slice_keys(batch.columns), *{"n", "weight"} & set(batch.columns), "label")
+        ranks = add(_ranks(rows, probabilities, label, classes, two_sided=positive is not None))
+        return replace(counts, ranks=ranks, losses=self._losses(rows, probabilities, label, positive))
+
+    def _losses(self, rows: pl.DataFrame, probabilities: Floats, label: Ints, positive: int | None) -> Tally:
+        own = probabilities[label, np.arange(len(label))]
+        if positive is None:
+            confidence, came_true = calibration.top_class(probabilities, label)
+        else:
+            confidence, came_true = probabilities[positive], label == positive
+        losses = {
+            "log_loss": calibration.log_losses(own, self.epsilon),
+            "brier": calibration.brier_scores(probabilities, own),
+            "confidence": confidence,
+            "came_true": came_true.astype(np.float64),
+        }
+        sums = [(pl.col(name) * row_weights(rows.columns)).sum() for name in losses]
+        rows = rows.with_columns(**losses, bin=calibration.confidence_bins(confidence))
+        keys = (*slice_keys(rows.columns), "bin")
+        return Tally(weighed(rows, keys, *sums), keys)
+
+
+def _ranks(
+    rows: pl.DataFrame, probabilities: Floats, label: Ints, classes: Ints, *, two_sided: bool
+) -> Iterator[Ranks]:
+    """The bins of each combination of slices."""
+    weights = rows.with_columns(w=row_weights(rows.columns).cast(pl.Float64))["w"].to_numpy()
+    slices = slice_keys(rows.columns)
+    for part in rows.with_row_index().partition_by(slices) if slices else [rows]:
+        chosen = part["index"].to_numpy() if slices else slice(None)
+        own = probabilities[:, chosen]
+        # 1 - (1 - p) would round small scores to zero.
+        bins = binned(own, own[::-1] if two_sided else 1 - own, label[chosen], weights[chosen], parts.MOST_BINS)
+        columns = {"bin": bins.numbers, "positives": bins.positives, "negatives": bins.negatives}
+        frame = pl.DataFrame({"class": classes.astype(np.int32)[bins.classes], **columns})
+        frame = frame.with_columns(part[name].new_from_index(0, frame.height) for name in slices)
+        yield Ranks(frame, ("class", "bin", *slices), bins.coarseness)

@@ -1,0 +1,80 @@
+"""From a place to a Table."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tailcheck.rows.roles import KEY, Role, bind, hints_for, roles_of
+from tailcheck.rows.table import Part, Table
+from tailcheck.schemas.config import Config, Location
+from tailcheck.sources.source import Frame, open_source
+from tailcheck.sources.workspace import Workspace
+
+Place = Location | Frame
+_OWN_ROLES = ("prediction", "probabilities", "score")
+
+
+@dataclass(frozen=True)
+class Opener:
+    """`days` fill `{date}`, oldest first."""
+
+    config: Config
+    days: Sequence[datetime.date]
+    workspace: Workspace
+
+    def predictions(self, place: Place, roles: dict[str, Role], part: Part = "test") -> Table:
+        if (truth_place := self.config.data.truth) is None:
+            return self._table(place, list(roles.values()), part)
+        # Any column but the prediction and the label may be in either table.
+        own = [
+            role if role.name in _OWN_ROLES else role.optional() for role in roles.values() if role.name != "label"
+        ]
+        main = self._table(place, own, part)
+        rest = [
+            role
+            for role in roles.values()
+            if role.name not in _OWN_ROLES and (role.name == "id" or role.name not in main)
+        ]
+        truth = self._table(truth_place, rest, part)
+        if (
+            truth.source.files
+            and truth.source.files == main.source.files
+            and truth.shards[0].header == main.shards[0].header
+        ):
+            # Binding every role at once refuses a column that would be both the label and the prediction.
+            bind(truth.shards[0], list(roles.values()))
+        return replace(main, truth=truth)
+
+    def training(self) -> Table | None:
+        if self.config.data.train is None:
+            return None
+        roles = roles_of(self.config)
+        chosen = [role for name, role in roles.items() if name == "label" or name.startswith(KEY)]
+        chosen += [roles[name].optional() for name in ("id", "split", "n") if name in roles]
+        return replace(self, days=self.days[-1:])._table(self.config.data.train, chosen, "train")
+
+    def _table(self, place: Place, roles: list[Role], part: Part) -> Table:
+        source = open_source(place, self.days, hints_for(roles, self.config), self.workspace)
+        return Table(source, roles, self.config, part)
+
+
+def fetched(table: Table, *, needs_rows: bool) -> Table:
+    """A database's table starts as a sample. This gives its counts or, where they will not do, its rows."""
+    database, truth = table.source.database, table.truth and fetched(table.truth, needs_rows=True)
+    if database is None:
+        return replace(table, truth=truth) if truth else table
+    needs_rows = (
+        needs_rows or any(role in table for role in ("n", "probabilities", "score")) or table.is_multi_label
+    )
+    ids = [] if table.part == "train" else list(table.binding.get("id", {}).values())
+    if (
+        needs_rows
+        or truth
+        or not database.can_count(table.used)
+        or not all(map(database.has_plain_unique_ids, ids))
+    ):
+        return replace(table, source=replace(table.source, shards=database.rows()), truth=truth)
+    roles = [role for role in table.roles if role.name != "id"]
+    shards = database.counts({index for role in roles for index in table.binding.get(role.name, {}).values()})
+    roles.append(Role("n", "columns.count", len(shards[0].header), True))
+    return replace(table, source=replace(table.source, shards=shards), roles=roles, is_counted_by_database=True)

@@ -1,0 +1,82 @@
+"""A piece that reads files of one layout into canonical columns."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tailcheck.engine.stream import Narrowable, Piece, holding
+from tailcheck.sources.formats.detect import read_failure
+from tailcheck.sources.formats.shard import POSITION, READ_ERRORS, Shard
+from tailcheck.sources.spelling import spelled_id
+
+# Beside ids that are read as whole numbers: the text of any that is not one.
+ID_TEXT = "id text"
+
+
+@dataclass(frozen=True)
+class Scan(Narrowable):
+    """It can be sent to another machine. `window` is an offset and a number of rows."""
+
+    shards: tuple[Shard, ...]
+    columns: list[pl.Expr]
+    derived: list[pl.Expr]
+    size: int
+    window: tuple[int, int] | None = None
+
+    def __call__(self) -> Iterator[pl.DataFrame]:
+        first, read = self.shards[0], 0
+        try:
+            for batch in first.reader.batches(self.shards, self._prepare, self.size):
+                read += batch.height
+                yield _with_ids_settled(batch)
+            self._confirm_read(read)
+        except READ_ERRORS as error:
+            for shard in self.shards if len(self.shards) > 1 else ():
+                # Read them one at a time, so that the error names the file at fault.
+                deque(replace(self, shards=(shard,), window=None)(), 0)
+            raise read_failure(first.name, first.path, error) from None
+
+    def schema(self) -> pl.Schema:
+        types = {f"c{index}": dtype for index, dtype in enumerate(self.shards[0].reader.types)}
+        rows = self._prepare(pl.LazyFrame(schema={**types, POSITION: pl.UInt32()}))
+        return rows.drop(ID_TEXT, strict=False).collect_schema()
+
+    def for_workers(self, rows: int) -> Iterator[Piece]:
+        if self.shards[0].private:
+            yield from (holding([batch]) for batch in self())
+            return
+        start, held = 0, 0
+        for end, shard in enumerate(self.shards, 1):
+            held += shard.rows
+            if held >= rows or end == len(self.shards):
+                run = replace(self, shards=self.shards[start:end])
+                offsets = range(0, held, rows) if shard.reader.slices_cheaply else ()
+                yield from [replace(run, window=(offset, rows)) for offset in offsets] or [run]
+                start, held = end, 0
+
+    def _prepare(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        first = self.shards[0]
+        constants = enumerate(first.constants, len(first.reader.header))
+        rows = rows.slice(*self.window) if self.window else rows
+        rows = rows.with_columns(pl.lit(value).alias(f"c{index}") for index, (_, value) in constants)
+        # A reader's own flags start with an underscore.
+        rows = rows.select(*self.columns, pl.col("^_.*$")).with_columns(self.derived)
+        return rows.drop(*self.unread, *([ID_TEXT] if "id" in self.unread else []), strict=False)
+
+    def _confirm_read(self, read: int) -> None:
+        held = sum(shard.rows for shard in self.shards)
+        held = min(self.window[1], held - self.window[0]) if self.window else held
+        if read != held and not self.shards[0].reader.is_text:
+            raise EOFError(f"it says that it holds {held:,} rows, and gave {read:,}")
+
+
+def _with_ids_settled(batch: pl.DataFrame) -> pl.DataFrame:
+    if ID_TEXT not in batch.columns:
+        return batch
+    if batch["id"].has_nulls():
+        batch = batch.with_columns(
+            id=pl.col("id").cast(pl.String).fill_null(spelled_id(pl.col(ID_TEXT), pl.String()))
+        )
+    return batch.drop(ID_TEXT)

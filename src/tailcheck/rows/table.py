@@ -1,0 +1,207 @@
+"""One input with its roles."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, groupby
+from typing import Literal
+
+import polars as pl
+
+from tailcheck.engine.stream import Stream
+from tailcheck.rows.canonical import Canonical, probability_classes
+from tailcheck.rows.roles import Binding, Role, bind
+from tailcheck.rows.scan import Scan
+from tailcheck.schemas.config import Config
+from tailcheck.schemas.errors import InputError
+from tailcheck.sources.formats.shard import POSITION, Shard, column
+from tailcheck.sources.source import Source
+from tailcheck.sources.spelling import spelled
+from tailcheck.text.wording import listed, quoted
+
+RAW = "raw:"
+WHERE = "where"
+VALUES_PER_BATCH = 2_000_000
+# A list, or an id of text, takes the room of this many plain values.
+WIDE = 10
+Part = Literal["test", "train", "baseline"]
+# What the vocabulary calls each table's label and prediction.
+CLASS_COLUMNS: dict[Part, dict[str, str]] = {
+    "test": {"label": "label", "prediction": "prediction"},
+    "train": {"label": "train"},
+    "baseline": {"label": "baseline_label", "prediction": "baseline_prediction"},
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """`truth` holds the labels, where they are kept apart. Making a Table raises `table.columns` if a role is not met."""
+
+    source: Source
+    roles: Sequence[Role]
+    config: Config
+    part: Part = "test"
+    truth: "Table | None" = None
+    # The database has counted its rows and checked its ids.
+    is_counted_by_database: bool = False
+
+    def __post_init__(self) -> None:
+        def supplied(shard: Shard) -> set[str]:
+            return {f"{role} {name}".strip() for role, at in self._bindings[shard.header].items() for name in at}
+
+        for shard in {shard.header: shard for shard in self.shards}.values():
+            if differing := sorted(supplied(shard) ^ supplied(self.shards[0])):
+                message = (
+                    f"Only one of {self.shards[0].name} and {shard.name} has a column for {listed(differing)}."
+                )
+                raise InputError("table.columns", message, "Give every part the same columns.")
+        # The only line of a text file must be a header, or it is a row that would be lost.
+        for shard in self.source.shards:
+            if not shard.rows and shard.reader.is_text:
+                bind(shard, self.roles)
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        """A part with no rows has no say on types, and may lack columns altogether."""
+        return [shard for shard in self.source.shards if shard.rows] or self.source.shards[:1]
+
+    @cached_property
+    def _bindings(self) -> dict[tuple[str, ...], Binding]:
+        distinct = {(shard.header, shard.types): shard for shard in self.shards}
+        return {shard.header: bind(shard, self.roles) for shard in distinct.values()}
+
+    @property
+    def binding(self) -> Binding:
+        return self._bindings[self.shards[0].header]
+
+    @property
+    def inputs(self) -> list["Table"]:
+        return [self, self.truth] if self.truth else [self]
+
+    def __contains__(self, role: str) -> bool:
+        return any(role in table.binding for table in self.inputs)
+
+    def owner(self, role: str) -> "Table":
+        return next(table for table in self.inputs if role in table.binding)
+
+    def heading(self, role: str) -> str:
+        owner = self.owner(role)
+        index = next(iter(owner.binding[role].values()))
+        heading = owner.shards[0].header[index].strip()
+        return f"column {quoted(heading) if heading else index + 1} of {owner.source.name}"
+
+    @property
+    def used(self) -> set[int]:
+        """The positions of the columns that have a role."""
+        return {index for at in self.binding.values() for index in at.values()}
+
+    def types(self, role: str) -> set[pl.DataType]:
+        return {
+            shard.types[at] for shard in self.shards for at in self._bindings[shard.header].get(role, {}).values()
+        }
+
+    @property
+    def is_precounted(self) -> bool:
+        return "n" in self and not self.is_counted_by_database
+
+    @cached_property
+    def is_multi_label(self) -> bool:
+        schemas = [table.stream().schema for table in self.inputs]
+        return any(
+            schema[side].is_nested() for schema in schemas for side in ("label", "prediction") if side in schema
+        )
+
+    @cached_property
+    def probability_classes(self) -> list[str]:
+        return probability_classes(self.binding, self.config)
+
+    @property
+    def size(self) -> int:
+        """An estimate of the rows, counting a wide row as several."""
+        return sum(shard.rows for shard in self.shards) * max(1, self._width // 3)
+
+    @cached_property
+    def _has_whole_ids(self) -> bool:
+        """Whether ids start as 64-bit integers, which are several times faster to check and to join than text."""
+        return all(
+            at in shard.numerals
+            or (shard.types[at].is_integer() and shard.types[at] not in (pl.UInt64, pl.Int128))
+            for shard in self.shards
+            for at in self._bindings[shard.header].get("id", {}).values()
+        )
+
+    @cached_property
+    def _width(self) -> int:
+        wide = [role for role in self.binding if any(dtype.is_nested() for dtype in self.types(role))]
+        wide += [] if self._has_whole_ids else ["id"]
+        return sum(WIDE if role in wide else len(at) for role, at in self.binding.items())
+
+    def stream(self, *, located: bool = False, raw: bool = False) -> Stream:
+        """This input's own rows. `located` adds where each row is, and `raw` all of its own columns as text."""
+        mixed = {role for role in self.binding if len(self.types(role)) > 1} - {"id"}
+        canonical = Canonical(self.config, frozenset(mixed if self._has_whole_ids else mixed | {"id"}))
+        headings = list(dict.fromkeys(chain.from_iterable(map(_distinct, self._bindings)))) if raw else []
+        scans = []
+        for shards in self._alike(apart=located or raw):
+            first, binding = shards[0], self._bindings[shards[0].header]
+            own = {heading: index for index, heading in enumerate(_distinct(first.header))} if raw else {}
+            columns = canonical.columns(first, binding)
+            columns += [_raw(first, own.get(heading)).alias(RAW + heading) for heading in headings]
+            if located:
+                columns.append(pl.format("{} row {}", pl.lit(first.name), POSITION).alias(WHERE))
+            width = max(self._width + len(headings), 2 * len(first.header) if first.reader.is_text else 0)
+            scans.append(Scan(shards, columns, canonical.derived(binding), max(VALUES_PER_BATCH // width, 1000)))
+        schemas = [scan.schema() for scan in {scan.shards[0].types: scan for scan in scans}.values()]
+        if differing := [name for name in schemas[0] if any(other[name] != schemas[0][name] for other in schemas)]:
+            message = f"Some parts of {self.source.name} hold lists in the {differing[0]} column, and some do not."
+            raise InputError("table.columns", message, "Write every part the same way.")
+        return Stream(self.source.name, list(scans), schemas[0])
+
+    def chosen(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """The rows of this table's own split; all of them if it has no split column."""
+        if "split" not in batch.columns:
+            return batch
+        return batch.filter(pl.col("split") == self.config.split.value_of(self.part)).drop("split")
+
+    def _alike(self, *, apart: bool) -> list[tuple[Shard, ...]]:
+        """Runs of neighbouring shards that one scan can read, which keeps the rows in order."""
+
+        def layout(shard: Shard) -> object:
+            used = {index for at in self._bindings[shard.header].values() for index in at.values()}
+            constants = [pair for at, pair in enumerate(shard.constants, len(shard.reader.header)) if at in used]
+            return shard.reader, shard.header, constants, shard.private, apart and id(shard)
+
+        return [tuple(shards) for _, shards in groupby(self.shards, layout)]
+
+
+def _distinct(header: tuple[str, ...]) -> list[str]:
+    first = {name: at for at, name in reversed(list(enumerate(header)))}
+    return [name if name and first[name] == at else f"{name} ({at + 1})".strip() for at, name in enumerate(header)]
+
+
+def _raw(shard: Shard, index: int | None) -> pl.Expr:
+    if index is None:
+        return pl.lit(None, pl.String)
+    values, dtype = column(index), shard.types[index]
+    if dtype.is_nested():
+        return pl.struct(v=values).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
+    if dtype == pl.Binary:
+        return values.bin.encode("base64")
+    return spelled(values, dtype) if dtype == pl.Duration else values.cast(pl.String)
+
+
+def first_rows(table: Table, role: str, chosen: Callable[[pl.Series], pl.Series], most: int = 3) -> list[str]:
+    """Where the first few such values are, as in "p.csv row 7". A query's rows have no place."""
+    found: list[str] = []
+    for piece in [] if table.source.database else table.stream(located=True).pieces:
+        for batch in piece():
+            batch = batch if role == "split" else table.chosen(batch)
+            found += (
+                batch[WHERE]
+                .filter(chosen(batch["probabilities" if role == "score" else role]))
+                .head(most)
+                .to_list()
+            )
+            if len(found) >= most:
+                return found[:most]
+    return found

@@ -1,0 +1,174 @@
+"""Join predictions to labels that are kept in a table of their own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tailcheck.engine.join import BOTH, ONLY_LEFT, ONLY_RIGHT, join
+from tailcheck.engine.local import Engine, no_counts
+from tailcheck.engine.stream import Stream
+from tailcheck.engine.tally import EXAMPLE_IDS, WithExamples, tallied
+from tailcheck.engine.unique import read_unique
+from tailcheck.metrics.exact import at_least
+from tailcheck.rows.table import RAW, Table
+from tailcheck.schemas.conflicts import is_dated
+from tailcheck.schemas.errors import InputError
+from tailcheck.sources.spelling import texts
+from tailcheck.text.wording import listed, plural, quoted
+
+_ROWS_TO_TELL_A_HEADER = 20
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    """Predictions that await a label; labels that no prediction needs; and the other splits' predictions."""
+
+    awaiting: int = 0
+    extra_labels: int = 0
+    other_splits: int = 0
+
+
+def labelled_rows(main: Table, engine: Engine, *, raw: bool = False) -> tuple[Stream, Unmatched]:
+    """Every row that has a label, of every split."""
+    predictions, truth = engine.sharded(main.stream(raw=raw)), main.truth
+    if truth is None:
+        return predictions, Unmatched()
+    labels = engine.sharded(truth.stream(raw=raw))
+    config, by_id = main.config, "id" in predictions and "id" in labels
+    _confirm_joinable(main, truth)
+    _refuse_shared_header(main, truth)
+    repeated = [name for name in labels.schema if name.startswith(RAW) and name in predictions]
+    labels = engine.map(labels, lambda batch: batch.drop(repeated))
+    sides = [
+        read_unique(engine, rows, table.heading("id"), no_counts, _whole, _whole)[1]
+        if by_id
+        else engine.partition(engine.numbered(rows), _by_position)
+        for table, rows in ((main, predictions), (truth, labels))
+    ]
+    joined = join(engine, *sides)
+    if config.data.min_labelled is not None and not joined.schema["label"].is_nested():
+        # A row that waits in the truth table with an empty label is as late as one that is not there.
+        waits = (pl.col("side") == BOTH) & (pl.col("label").cast(pl.String).str.strip_chars().fill_null("") == "")
+        joined = engine.map(
+            joined, lambda batch: batch.with_columns(side=pl.when(waits).then(ONLY_LEFT).otherwise("side"))
+        )
+    is_test = pl.lit(True)
+    if "split" in joined:
+        is_test = (pl.col("split") == config.split.value_of("test")).fill_null(True)
+    by_class = config.data.min_labelled is not None and not joined.schema["prediction"].is_nested()
+    found = engine.count(joined, lambda batch: _count_sides(batch.with_columns(test=is_test), by_class))
+    tested = found.frame.filter("test")
+    _judge_matches(
+        {row["side"]: row for row in found.where(pl.col("test")).by("side").frame.to_dicts()}, main, truth, by_id
+    )
+    if by_class:
+        _judge_waiting_classes(tested.filter(pl.col("side") != ONLY_RIGHT), config.data.min_labelled or 0)
+    unmatched = Unmatched(
+        int(tested.filter(side=ONLY_LEFT)["n"].sum()),
+        int(tested.filter(side=ONLY_RIGHT)["n"].sum()),
+        int(found.frame.filter(test=False, side=ONLY_LEFT)["n"].sum()),
+    )
+    kept = (pl.col("side") == BOTH) | ((pl.col("side") == ONLY_RIGHT) & ~is_test)
+    names = {} if by_id else {"id": "row"}
+    return engine.map(joined, lambda batch: _own_ids(batch.filter(kept).drop("side").rename(names))), unmatched
+
+
+def _confirm_joinable(main: Table, truth: Table) -> None:
+    # A bare list of predictions can only mean one for each row, in order.
+    is_list = main.shards[0].reader.header == ("",)
+    if ("id" in main.binding) != ("id" in truth) and not is_list:
+        has, lacks = (main, truth) if "id" in main.binding else (truth, main)
+        message = f"{has.source.name} has ids and {lacks.source.name} has none, so their rows cannot be matched."
+        raise InputError(
+            "ids.matched", message, "Give both an id column or, to match by position, set columns.id = false."
+        )
+    if main.config.data.min_labelled is not None and "id" not in main.binding:
+        raise InputError(
+            "ids.matched", "data.min_labelled needs ids in both tables.", "Name them with columns.id."
+        )
+
+
+def _refuse_shared_header(main: Table, truth: Table) -> None:
+    """Two bare lists that start with the same unusual column name would score it as a perfect class."""
+    firsts = set()
+    for table, role in ((main, "prediction"), (truth, "label")):
+        is_numbered = any(isinstance(role.column, int) for role in table.roles)
+        if table.shards[0].reader.header != ("",) or is_numbered or role not in table.binding:
+            return
+        values = next(table.stream().pieces[0](), pl.DataFrame(schema=[role]))[role]
+        if len(values) < _ROWS_TO_TELL_A_HEADER or values.dtype.is_nested() or not values.is_unique()[0]:
+            return
+        firsts.add(values[0])
+    if len(firsts) == 1 and firsts.isdisjoint(main.config.labels.classes or ()):
+        first = quoted(str(firsts.pop()))
+        message = f"{main.source.name} and {truth.source.name} both start with {first}, which occurs nowhere else."
+        remedy = (
+            f"If it is a header, set columns.label and columns.prediction to {first}; if a class, set both to 1."
+        )
+        raise InputError("table.columns", message, remedy)
+
+
+def _whole(batch: pl.DataFrame) -> pl.DataFrame:
+    return batch
+
+
+def _by_position(batch: pl.DataFrame) -> pl.DataFrame:
+    return batch.rename({"id": "own_id", "row": "id"}, strict=False)
+
+
+def _own_ids(batch: pl.DataFrame) -> pl.DataFrame:
+    return batch.rename({"own_id": "id"}, strict=False)
+
+
+def _count_sides(batch: pl.DataFrame, by_class: bool) -> WithExamples:
+    batch = batch.with_columns(predicted=texts(batch["prediction"]) if by_class else pl.lit(None, pl.String))
+    keys = ("side", "test", "predicted")
+    return WithExamples(tallied(batch, keys, *EXAMPLE_IDS), keys)
+
+
+def _judge_waiting_classes(sides: pl.DataFrame, needed: float) -> None:
+    """Labels that are late for one predicted class hide its mistakes. A small class may fall short by chance."""
+
+    waiting = (pl.col("n") * (pl.col("side") == ONLY_LEFT)).sum()
+    classes = sides.group_by("predicted").agg(pl.sum("n"), waiting=waiting).sort("predicted")
+    rows, late = (classes[name].to_numpy().astype(float) for name in ("n", "waiting"))
+    allowed = (1 - needed) * rows
+    is_certain = (allowed >= 30) | (at_least(late, rows, 1 - needed) <= 0.01 / max(len(rows), 1))
+    for at in np.flatnonzero(is_certain & (late > allowed + 1e-9)).tolist():
+        message = f"Only {rows[at] - late[at]:,.0f} of {plural(rows[at], 'row')} predicted as {quoted(str(classes['predicted'][at]).strip(chr(0)))} have a label, under data.min_labelled = {needed:g}."
+        raise InputError("ids.matched", message, "Wait for more labels, or raise data.lag.")
+
+
+def _judge_matches(sides: dict[int, dict[str, int]], main: Table, truth: Table, by_id: bool) -> None:
+    def examples(side: int) -> str:
+        return listed(
+            [quoted(str(id_)) for id_ in dict.fromkeys(sides[side][end] for end in ("first_id", "last_id"))]
+        )
+
+    matched, unlabelled, unpredicted = (
+        sides[side]["n"] if side in sides else 0 for side in (BOTH, ONLY_LEFT, ONLY_RIGHT)
+    )
+    predictions, labels, needed = main.source.name, truth.source.name, main.config.data.min_labelled
+    data = main.config.data
+    if needed is not None and matched < (needed - 1e-9) * (matched + unlabelled):
+        message = f"Only {matched:,} of {matched + unlabelled:,} predictions have a label in {labels}, under data.min_labelled = {needed:g}."
+        raise InputError("ids.matched", message, "Wait for more labels, or raise data.lag.")
+    if not by_id and (unlabelled or unpredicted):
+        message = (
+            f"{predictions} has {plural(matched + unlabelled, 'row')} and {labels} has {matched + unpredicted:,}."
+        )
+        raise InputError(
+            "ids.matched", message, "Without ids, rows match by position. Look for blank lines or a header."
+        )
+    serves_other_days = is_dated(data.predictions) and not is_dated(data.truth)
+    if unpredicted and not (serves_other_days if data.extra_labels is None else data.extra_labels):
+        message = f"{predictions} has no prediction for {plural(unpredicted, 'row')} of {labels}, such as {examples(ONLY_RIGHT)}."
+        raise InputError(
+            "ids.matched",
+            message,
+            "Predict every labelled row: the missing ones may be the hard ones. If the labels cover more than this run, set data.extra_labels = true.",
+        )
+    if unlabelled and needed is None:
+        message = f"{labels} has no label for {plural(unlabelled, 'row')} of {predictions}, such as {examples(ONLY_LEFT)}."
+        raise InputError("ids.matched", message, "If labels arrive late, set data.min_labelled.")

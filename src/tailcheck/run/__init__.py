@@ -1,0 +1,1 @@
+"""One run: the request, the steps in their order, and promotion."""

@@ -1,0 +1,114 @@
+"""What a caller asks for, and what that comes to once the config is read."""
+
+import datetime
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from tailcheck.gate.policy import confirm_patterns
+from tailcheck.rows.arrays import Arrays, as_frame
+from tailcheck.rows.baseline import Baseline
+from tailcheck.rows.opening import Place
+from tailcheck.schemas.config import Config, duration
+from tailcheck.schemas.config_file import DEFAULT_FILE, ConfigLike, Settings, default_name, read_config
+from tailcheck.schemas.conflicts import is_dated
+from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.result import Result
+from tailcheck.sources.source import days_to
+from tailcheck.text.wording import quoted
+
+_DAY = datetime.timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Request:
+    """`predictions` and `baseline` replace the config's. `started` is when the run was due."""
+
+    command: Literal["score", "check", "compare"]
+    config: ConfigLike = field(default_factory=dict)
+    overrides: Settings = field(default_factory=dict)
+    predictions: Any = None
+    baseline: Any = None
+    date: datetime.date | str | None = None
+    tags: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
+    save: bool = False
+    promote: bool = False
+    reason: str | None = None
+    started: datetime.datetime = field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
+
+    @property
+    def fallback_name(self) -> str:
+        if not isinstance(self.config, Mapping):
+            return default_name(Path(self.config))
+        path = str(self.predictions) if _is_path(self.predictions) else ""
+        return Path(path.partition("?")[0]).name.partition(".")[0].strip("-* ")[:100] or "model"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`days` fill `{date}`, oldest first, and a file's age is measured `as_of`."""
+
+    config: Config
+    predictions: Place
+    baseline: Baseline | None
+    days: list[datetime.date]
+    as_of: datetime.datetime
+
+
+def _is_path(place: Any) -> bool:
+    return isinstance(place, str | os.PathLike)
+
+
+def make_plan(request: Request) -> Plan:
+    given = {"data.predictions": request.predictions, "regression.baseline": request.baseline}
+    overrides = {**request.overrides, **{key: place for key, place in given.items() if _is_path(place)}}
+    table = request.predictions
+    if isinstance(table, Arrays):
+        table, settings = table.as_table()
+        overrides = settings | overrides
+    if request.baseline is not None:
+        overrides = {"regression": {}, **overrides}
+    config = read_config(request.config, overrides, named=request.fallback_name)
+    confirm_patterns(config)
+    where = "The config" if isinstance(request.config, Mapping) else str(request.config)
+    predictions = _place(table, config.data.predictions)
+    if predictions is None:
+        raise config_error(
+            f"{where} does not set data.predictions.", f"`tailcheck init TABLE` writes a {DEFAULT_FILE}."
+        )
+    if request.baseline is not None and config.regression is False:
+        raise config_error(f"A baseline was given, and {where} has regression = false.", "Remove one.")
+    if request.promote and not request.save:
+        raise config_error("A run that is not saved cannot be promoted.", "Drop --no-save or --promote.")
+    if request.reason and not request.promote:
+        raise config_error("--reason says why a run is promoted.", "Add --promote, or record it with --tag.")
+    baseline: Baseline | None = request.baseline
+    if not isinstance(baseline, Result):
+        baseline = _place(baseline, config.regression_rules.baseline)
+    days = days_to(_date(request, config), config)
+    as_of = datetime.datetime.now(datetime.UTC)
+    if is_dated(config.data.predictions):
+        as_of = min(
+            as_of, datetime.datetime.combine(days[-1] + _DAY, datetime.time(), ZoneInfo(config.schedule.timezone))
+        )
+    return Plan(config, predictions, baseline, days, as_of)
+
+
+def _place(given: Any, configured: Place | None) -> Place | None:
+    return configured if given is None or _is_path(given) else as_frame(given)
+
+
+def _date(request: Request, config: Config) -> datetime.date:
+    if not request.date:
+        today = request.started.astimezone(ZoneInfo(config.schedule.timezone)).date()
+        return today - duration(config.data.lag or "0d")
+    with suppress(ValueError):
+        # Windows and lags need room on both sides.
+        if 1000 < (date := datetime.datetime.fromisoformat(str(request.date)).date()).year < 9000:
+            return date
+    raise config_error(f"The date {quoted(str(request.date))} is not a date in use.", "Write it as 2027-01-31.")

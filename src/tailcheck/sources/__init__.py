@@ -1,0 +1,1 @@
+"""Files, object stores, SQL and memory. This stage hands on a Source."""

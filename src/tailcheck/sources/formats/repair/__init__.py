@@ -1,0 +1,1 @@
+"""Text as people save it: find its header, then write a tidy copy or name the line at fault."""

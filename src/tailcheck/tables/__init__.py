@@ -1,1 +1,0 @@
-"""Read tables from wherever they are, and count them."""

@@ -1,0 +1,1 @@
+"""Wording, decoding, and the masking of secrets."""

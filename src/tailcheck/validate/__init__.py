@@ -1,0 +1,1 @@
+"""Can these tables be trusted? This stage hands on Checks."""
