@@ -185,6 +185,19 @@ def kinds() -> None:
             )
 
 
+def expressions() -> None:
+    plain, nested = table("rows-1e7.parquet"), table("rows-1e7,kind-nested.parquet")
+    path = tailcheck("score", nested, "--prediction", "prediction.name")
+    against("A path, 10M rows", path, "plain columns", tailcheck("score", plain), 0.667)
+    against(
+        "A path and a filter", [*path, "--where", "usage > 0"], "plain columns", tailcheck("score", plain), 0.667
+    )
+    name = "rows-1e7,kind-probabilities,classes-10,labels-int"
+    listed = tailcheck("score", table(f"{name},shape-list.parquet"), "--set=columns.probabilities=p", *JSON)
+    columns = tailcheck("score", table(f"{name}.parquet"), "--set=columns.probabilities=p_{class}", *JSON)
+    against("A list of 10 probabilities, 10M rows", listed, "plain columns", columns, 0.667)
+
+
 def growth() -> None:
     for kind, keys in KINDS.items():
         classes = ",classes-10" * (kind == "probabilities")
@@ -282,7 +295,8 @@ def cluster() -> None:
 
 
 GROUPS = {
-    group.__name__: group for group in (score, check, compare, shapes, kinds, growth, sources, history, cluster)
+    group.__name__: group
+    for group in (score, check, compare, shapes, kinds, expressions, growth, sources, history, cluster)
 }
 
 if __name__ == "__main__":

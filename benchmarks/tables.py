@@ -48,6 +48,8 @@ def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
     if spec["kind"] == "probabilities":
         odds = np.exp(own.normal(0, 1.5, (rows, classes)) + 4 * np.eye(classes)[label])
         odds /= odds.sum(axis=1, keepdims=True)
+        if spec.get("shape") == "list":
+            return pl.DataFrame({**columns, "label": names.gather(label), "p": pl.Series(odds).arr.to_list()})
         return pl.DataFrame(
             {**columns, "label": names.gather(label), **{f"p_{n}": p for n, p in zip(names, odds.T, strict=True)}}
         )
@@ -61,6 +63,8 @@ def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
         return frame.with_columns(
             pl.concat_list(side, pl.lit(second)).list.head(pl.lit(size)) for side in ("label", "prediction")
         )
+    if spec["kind"] == "nested":
+        return frame.with_columns(prediction=pl.struct(name="prediction"), usage=pl.col("id") % 50)
     extras = {
         "weights": lambda: {"weight": same.lognormal(0, 1, rows)},
         "slices": lambda: {"region": same.integers(0, 20, rows)},

@@ -37,6 +37,10 @@ def prefect_api(on_lost: Callable[[UnavailableError], None], ui_port: int | None
         with _watching(url, on_lost):
             yield False
         return
+    # A proxy cannot reach a server on this machine's loopback.
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if direct != "*":
+        os.environ["no_proxy"] = f"{direct},127.0.0.1" if direct else "127.0.0.1"
     with own_server(ui_port) as address:
         # A temporary server has no UI; its runs show in one that is started later on the usual port.
         ui = address if ui_port else "http://127.0.0.1:4200"

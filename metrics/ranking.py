@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from tailcheck.metrics.cells import Floats, Ints, ratio
+from tailcheck.metrics.cells import Floats, Ints, Mask, ratio
 from tailcheck.metrics.ordering import sorted_with_order
 
 # Bits dropped from a bin's number, finest first. The first keeps eight digits; the last leaves bins under 1/2048 wide on the logit.
@@ -23,8 +23,8 @@ class Bins:
     negatives: Floats
 
 
-def binned(probabilities: Floats, complements: Floats, label: Ints, weights: Floats, most_bins: int) -> Bins:
-    """Bin each class's row of probabilities, as finely as `most_bins` allows.
+def binned(probabilities: Floats, complements: Floats, is_own: Mask, weights: Floats, most_bins: int) -> Bins:
+    """Bin each class's row of probabilities, as finely as `most_bins` allows. `is_own` marks the class's own rows.
 
     The bits of the odds sort as the probabilities do, and dropping low bits bins the logit.
     """
@@ -37,9 +37,9 @@ def binned(probabilities: Floats, complements: Floats, label: Ints, weights: Flo
     coarseness = min(fitting, default=COARSENESS[-1])
     starts = np.flatnonzero(steps >= 1 << coarseness)
     ordered = weights[rows]
-    own = ordered * (label[rows] == np.arange(len(bits))[:, None])
+    own = ordered * np.take_along_axis(is_own, rows, axis=1)
     positives, negatives = (np.add.reduceat(amounts.ravel(), starts) for amounts in (own, ordered - own))
-    return Bins(coarseness, starts // len(label), bits.ravel()[starts] >> coarseness, positives, negatives)
+    return Bins(coarseness, starts // len(weights), bits.ravel()[starts] >> coarseness, positives, negatives)
 
 
 @dataclass(frozen=True)

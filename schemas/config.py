@@ -56,6 +56,24 @@ def _time_zone(name: str) -> str:
     return name
 
 
+def _row_expression(sql: str) -> str:
+    """Looked at as text, because polars opens the file of a subquery as it parses it."""
+    bare = re.sub(
+        r"""'[^'\\]*(?:\\[^'][^'\\]*)*'|"[^"]*"|`[^`]*`|(--|/\*|\$|')""",
+        lambda found: " select " if found[1] else " ",
+        sql,
+    )
+    if re.search(r"(?i)\b(select|read_\w+\s*\()", bare):
+        raise ValueError("may not hold a subquery, a comment or an open quote, or read a file")
+    if found := re.search(
+        r"(?i)\b(over|min|max|avg|sum|count|median|stddev|variance|first|last|lag|lead)\s*\(", bare
+    ):
+        raise ValueError(
+            f"may look at one row only, and {found[1]}() looks at many. For one row there are least() and greatest()"
+        )
+    return sql
+
+
 def _dotted(table: Any) -> Any:
     """`split.stratified = "warn"` without quotes is a nested table in TOML."""
     if not isinstance(table, dict):
@@ -72,8 +90,8 @@ Rows = Annotated[int, Field(ge=0, strict=True)]
 Text = Annotated[str, Field(pattern=r"\S")]
 Label = Annotated[str, BeforeValidator(_spelled)]
 LabelList = Annotated[list[Label], BeforeValidator(_as_list)]
-Column = Text | Annotated[int, Field(ge=1, strict=True)]
-ColumnList = Annotated[list[Column], BeforeValidator(_as_list)]
+Heading = Text | Annotated[int, Field(ge=1, strict=True)]
+Sql = Annotated[Text, AfterValidator(_row_expression)]
 Duration = Annotated[str, BeforeValidator(_spelled), AfterValidator(_duration)]
 Days = Annotated[Duration, AfterValidator(_whole_days)]
 
@@ -92,6 +110,24 @@ class Section(BaseModel):
         return table
 
 
+class Expression(Section):
+    sql: Sql
+
+    def __str__(self) -> str:
+        return self.sql
+
+
+class NamedExpression(Expression):
+    name: Text
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Column = Heading | Expression
+ColumnList = Annotated[list[Heading | NamedExpression], BeforeValidator(_as_list)]
+
+
 class Query(Section):
     url: Text
     query: Text
@@ -104,6 +140,7 @@ class Data(Section):
     predictions: Location | None = None
     train: Location | None = None
     truth: Location | None = None
+    where: Sql | None = None
     min_labelled: Share | None = None
     extra_labels: StrictBool | None = None
     min_rows: Rows | None = None
@@ -117,7 +154,16 @@ class Data(Section):
 class ScoreColumn(Section):
     column: Column
     positive: Label
-    threshold: Share | None = None
+    threshold: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None = None
+    margin: StrictBool = False
+
+    @model_validator(mode="after")
+    def _threshold_in_range(self) -> Self:
+        if not (self.margin or 0 <= (self.threshold or 0) <= 1):
+            raise ValueError(
+                "has a threshold outside 0 to 1. If the scores are not probabilities, add margin = true"
+            )
+        return self
 
 
 class Columns(Section):
@@ -128,12 +174,17 @@ class Columns(Section):
     count: Column | Literal[False] | None = None
     weight: Column | None = None
     slices: ColumnList = []
-    probabilities: Text | None = None
+    probabilities: Column | None = None
+    threshold: Share | None = None
     score: ScoreColumn | None = None
 
     @property
     def has_probabilities(self) -> bool:
         return bool(self.probabilities or self.score)
+
+    @property
+    def stated_threshold(self) -> float | None:
+        return self.score.threshold if self.score else self.threshold
 
 
 class Labels(Section):

@@ -113,7 +113,9 @@ def _anchored(table: Settings, folder: Path) -> dict[str, Any]:
         value = section.get(key) if isinstance(section, dict) else None
         if isinstance(section, dict) and isinstance(value, str | os.PathLike):
             section[key] = _anchored_path(os.fspath(value), folder)
-        elif isinstance(value, dict) and (found := re.fullmatch("(sqlite:///)(.+)", str(value.get("url")))):
+        elif isinstance(value, dict) and (
+            found := re.fullmatch("((?:sqlite|duckdb):///)([^:]+|.:[^:]+)", str(value.get("url")))
+        ):
             value["url"] = found[1] + _anchored_path(found[2], folder)
     return anchored
 

@@ -35,8 +35,13 @@ def faults_of(error: ValidationError, table: Mapping[str, Any]) -> list[str]:
     faults: dict[str, str] = {}
     for fault in error.errors():
         key = _key_of(fault["loc"], table, missing=fault["type"] == "missing")
-        # A source that is a table is a query, and has a more telling fault than not being text.
-        if not (key.endswith(_SOURCES) and fault["type"] == "string_type" and isinstance(fault["input"], dict)):
+        # A source that is a table is a query, and a column an expression. Each has a more telling fault than not being text.
+        is_table = isinstance(fault["input"], dict) and key.startswith(
+            ("data.", "columns.", "regression.", "split.keys")
+        )
+        if not (
+            is_table and fault["type"] in ("string_type", "int_type", "literal_error") and len(error.errors()) > 1
+        ):
             faults.setdefault(key, f"{key or 'the top level'} {_complaint(key, fault).strip()}")
     return [fault if fault.endswith((".", "?")) else f"{fault}." for fault in faults.values()]
 

@@ -46,10 +46,12 @@ def _column_conflicts(config: Config) -> Iterator[str]:
     columns = config.columns
     if columns.probabilities and columns.score:
         yield "columns.probabilities and columns.score are both set. Keep one."
-    if columns.probabilities and columns.probabilities.count("{class}") != 1:
-        yield 'columns.probabilities must hold {class} once, as in "proba_{class}".'
-    if columns.score and columns.score.threshold is not None and columns.prediction:
-        yield "columns.score.threshold and columns.prediction both say what was predicted. Keep one."
+    if str(columns.probabilities).count("{class}") > 1:
+        yield 'columns.probabilities may hold {class} only once, as in "proba_{class}".'
+    if columns.threshold is not None and not columns.probabilities:
+        yield "columns.threshold is for the multi-label scores of columns.probabilities. One score has columns.score.threshold."
+    if columns.stated_threshold is not None and columns.prediction:
+        yield "A threshold and columns.prediction both say what was predicted. Keep one."
     if columns.count and config.data.truth:
         yield "columns.count cannot be combined with data.truth: counted rows have nothing to join on."
     if columns.count and config.split.keys:

@@ -5,8 +5,9 @@ from typing import Any
 import pandera.polars as pa
 import polars as pl
 
-from tailcheck.schemas.config import Config
+from tailcheck.schemas.config import Config, Expression
 from tailcheck.schemas.config_file import ConfigLike, read_config
+from tailcheck.schemas.errors import config_error
 from tailcheck.schemas.headings import columns_named, plain
 from tailcheck.schemas.tables import RANGES, always_on, class_column, number_column, range_of_sum
 
@@ -34,6 +35,10 @@ def prediction_schema(config: ConfigLike) -> pa.DataFrameSchema:
     """The schema of a prediction table. `config` is a path or a dict, and needs neither data nor a rule."""
     settings = read_config(config)
     chosen, labels = settings.columns, settings.labels
+    if settings.data.where or any(isinstance(column, Expression) for _, column in chosen):
+        raise config_error(
+            "prediction_schema checks plain columns, and this config computes some.", "Use tailcheck.score."
+        )
     known = None if labels.classes is None else _accepted_spellings(settings)
     columns = {
         "label": class_column(
@@ -46,7 +51,7 @@ def prediction_schema(config: ConfigLike) -> pa.DataFrameSchema:
     columns["label"].required = settings.data.truth is None
     columns["prediction"].required = not chosen.has_probabilities
     columns |= {name: number_column(*RANGES[name]) for name in ("count", "weight") if getattr(chosen, name)}
-    if chosen.has_probabilities:
+    if "{class}" in str(chosen.probabilities) or (chosen.score and not chosen.score.margin):
         columns |= {f"{end} probability": number_column(*RANGES["probability"]) for end in ("lowest", "highest")}
     if chosen.probabilities:
         columns["sum of probabilities"] = number_column(*range_of_sum(len(labels.classes or range(20))))
@@ -92,10 +97,12 @@ def _as_the_gate_reads_it(frame: pl.DataFrame, config: Config) -> pl.DataFrame:
     for role in ("count", "weight"):
         if numbers := found(getattr(chosen, role) or False, role):
             columns[role] = numbers[0].cast(pl.Float64, strict=False)
-    if parts := found(chosen.score.column if chosen.score else chosen.probabilities or False, "probabilities"):
+    parts = found(chosen.score.column if chosen.score else chosen.probabilities or False, "probabilities")
+    if parts and not parts[0].dtype.is_nested():
         matrix = pl.DataFrame(parts).cast(pl.Float64, strict=False).to_numpy()
         columns |= {"lowest probability": matrix.min(axis=1), "highest probability": matrix.max(axis=1)}
-        columns |= {"sum of probabilities": matrix.sum(axis=1)} if chosen.probabilities else {}
+        is_single = "{class}" not in str(chosen.label) and not config.labels.separator
+        columns |= {"sum of probabilities": matrix.sum(axis=1)} if chosen.probabilities and is_single else {}
     return frame.select(
         **{name: pl.lit(pl.Series(v)) if not isinstance(v, pl.Expr) else v for name, v in columns.items()}
     )

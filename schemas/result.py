@@ -1,11 +1,12 @@
 """The record of one run, which every output renders."""
 
 import datetime
+import hashlib
 import heapq
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, Self
-from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from typing_extensions import TypedDict
@@ -173,6 +174,14 @@ class Input(Record):
     digest: str | None = None
 
 
+def _as_key(name: str) -> str:
+    """Letters stay. Escapes keep two names from sharing a key, which replacing characters would not."""
+    key = re.sub(
+        r"[^\w ]", lambda found: "".join(f"-{byte:02X}" for byte in found[0].encode(errors="replace")), name
+    )
+    return key if len(key) <= 220 else f"{key[:90]}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
+
+
 class Result(Record):
     format: int = FORMAT
     version: str = VERSION
@@ -184,6 +193,8 @@ class Result(Record):
     tags: dict[str, str] = {}
     rows: int = 0
     left_out: dict[str, int] = {}
+    # The column behind each role, how tables were joined, and how predictions were made from scores.
+    read_as: dict[str, str] = {}
     multi_label: bool = False
     weighted: bool = False
     scores: Scores | None = None
@@ -222,11 +233,9 @@ class Result(Record):
         flat = {"passed": float(self.passed), "rows": float(self.rows)}
         flat |= self.scores.flat() if self.scores else {}
         for entry in self.classes:
-            # Escapes keep two labels from sharing a key, which replacing characters would not.
-            key = quote(entry.label, safe=" ").replace("-", "%2D").replace(".", "%2E").replace("~", "%7E")
             for score in (*(metric.score for metric in CLASS_METRICS), "support"):
                 if (value := getattr(entry, score)) is not None:
-                    flat[f"{score}/{key.replace('%', '-')}"] = float(value)
+                    flat[f"{score}/{_as_key(entry.label)}"] = float(value)
         return flat | ({f"{self.comparison.score}_change": self.comparison.change} if self.comparison else {})
 
     @property

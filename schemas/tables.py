@@ -10,7 +10,7 @@ from pandera.errors import SchemaErrors
 
 Violations = dict[str, pl.DataFrame]
 _WRITTEN_OUT_LIST = r"""^(\[\s*(['"].*['"]|\d+(,\s*\d+)+)?\s*\]|\{['"].*['"]\})$"""
-RANGES = {"count": (0, 1e15), "weight": (0, 1e100), "probability": (-1e-6, 1 + 1e-6), "indicator": (0, 1)}
+RANGES = {"count": (0, 1e15), "weight": (0, 1e100), "probability": (-1e-3, 1 + 1e-3), "indicator": (0, 1)}
 
 
 def rule(name: str, holds: pl.Expr) -> pa.Check:

@@ -20,3 +20,13 @@ def test_checks_that_start_together_on_a_fresh_home_lose_no_state(model, launch,
         states = Counter(database.execute("select name, state_name from task_run"))
     expected = {(name, "Completed"): 4 for name in ("load", "validate", "metrics", "publish")}
     assert states == expected | {("gate", "Completed"): 2, ("gate", "Failed"): 2}
+
+
+@pytest.mark.services
+def test_our_own_server_is_reached_past_a_proxy(launch, model, dead_port):
+    assert (
+        launch(
+            *COMMAND, "check", model().path, HTTP_PROXY=f"http://127.0.0.1:{dead_port}", NO_PROXY="", no_proxy=""
+        ).wait(240)
+        == 0
+    )

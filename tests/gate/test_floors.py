@@ -266,8 +266,8 @@ def test_with_weights_support_stays_a_row_count():
     [
         (
             {"label": [["a"], ["b"]], "p_a": [1.0, 0.0], "p_b": [0.0, 1.0]},
-            {"columns.probabilities": "p_{class}"},
-            "probabilities",
+            {"columns.score": {"column": "p_a", "positive": "a"}},
+            "columns.probabilities",
         ),
         (
             {"label": [["a"], ["b"]], "prediction": [["a"], []], "n": [1, 2]},

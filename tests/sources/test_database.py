@@ -2,13 +2,14 @@
 
 import os
 import uuid
+from importlib import import_module
 
 import pytest
 import sqlalchemy
 
 import tailcheck
-from making import TICKETS, by_class, findings_of, found, gate, table, write
-from tailcheck.sources.database import Database
+from making import ANY, TICKETS, by_class, findings_of, found, gate, table, write
+from tailcheck.sources.database import Database, limited
 
 FLOOR = {"macro_f1": 0.6}
 POSTGRES = pytest.param("postgresql", marks=pytest.mark.services)
@@ -270,3 +271,27 @@ def test_database_counts_as_missing_what_is_missing_when_fetched(sql, missing):
 def test_database_that_does_not_exist_is_no_outage(sql, monkeypatch):
     monkeypatch.setenv("DB_URL", f"{os.environ['DB_URL']}_other")
     assert found(check()) == {"table.readable"}
+
+
+@pytest.mark.services
+def test_postgres_types_are_spelled_alike_counted_or_fetched(postgres_server):
+    values = (
+        "(0::numeric(38,10), timestamptz '2027-01-01 12:00+01', 'infinity'::date), (1, '2027-01-02', '2027-01-01')"
+    )
+    query = f"select label, label as prediction, at, until from (values {values}) as t (label, at, until)"
+    config = {
+        "data.predictions": {"url": f"{postgres_server}/postgres", "query": query},
+        "columns.slices": ["at"],
+        "gate": ANY,
+    }
+    counted, fetched = (
+        tailcheck.check(config, save=False, outputs=outputs) for outputs in ({}, {"errors": "e.csv"})
+    )
+    assert (counted.passed, findings_of(counted)) == (True, findings_of(fetched))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "says"), [("mssql", "TOP 5"), ("oracle", "FETCH FIRST 5"), ("sqlite", "LIMIT 5")]
+)
+def test_the_sample_is_asked_for_in_each_databases_own_words(dialect, says):
+    assert says in limited(import_module(f"sqlalchemy.dialects.{dialect}").dialect(), 5)

@@ -100,3 +100,14 @@ def test_an_unfinished_job_or_a_path_into_a_delta_table_is_refused(bucket):
     table(TICKETS).with_columns(day=1).write_delta("t", delta_write_options={"partition_by": ["day"]})
     assert "not fully written" in gate(bucket.put("out"), gate=ANY).explanation()
     assert "inside a Delta table" in gate(f"{bucket.put('t')}/day=1", gate=ANY).explanation()
+
+
+def test_a_named_profile_is_enough_to_read_parquet_and_delta(bucket, monkeypatch):
+    table(TICKETS).write_parquet("p.parquet"), table(TICKETS).write_delta("t")
+    places = bucket.put("p.parquet"), bucket.put("t")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID"), monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv(
+        "AWS_SHARED_CREDENTIALS_FILE", write("keys", "[work]\naws_access_key_id = w\naws_secret_access_key = s\n")
+    )
+    monkeypatch.setenv("AWS_PROFILE", "work")
+    assert [gate(place, gate=ANY).rows for place in places] == [200, 200]

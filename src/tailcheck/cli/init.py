@@ -9,7 +9,7 @@ from tailcheck.api import check, promote
 from tailcheck.cli.app import Options
 from tailcheck.cli.options import settings_from
 from tailcheck.cli.progress import showing_progress
-from tailcheck.gate.advice import Advice, advise
+from tailcheck.gate.advice import Advice, advise, beats_chance
 from tailcheck.reports import terminal
 from tailcheck.reports.starter import render_config
 from tailcheck.run.request import Request
@@ -48,6 +48,12 @@ def command(options: Options) -> int:
     if sum(entry.support > 0 for entry in result.classes) < 2:
         raise config_error(
             "Every row has the same label, so no floor could prove anything.", "Test on at least two classes."
+        )
+    if not beats_chance(result):
+        terminal.show(console, result, gating=False)
+        raise config_error(
+            "This model is no better than chance, so floors that it passes would guard nothing.",
+            "Check the columns and the order of the classes.",
         )
     chosen = run.plan.config.model_dump(mode="json", exclude_defaults=True)
     advice = advise(result)

@@ -11,6 +11,7 @@ _KEYS = {
     "label": "columns.label",
     "prediction": "columns.prediction",
     "id": "columns.id",
+    "where": "data.where",
     "truth": "data.truth",
     "train": "data.train",
     "exclude": "labels.exclude",

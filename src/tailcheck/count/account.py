@@ -27,14 +27,20 @@ def left_out(spelled: Counts, labelled: Counts, unmatched: Unmatched, table: Tab
         "unlabelled": int(counted) - labelled.row_count,
         "awaiting a label": unmatched.awaiting,
         "labelled but not predicted": unmatched.extra_labels,
-        "unlabelled in other splits": unmatched.other_splits,
+        "unlabelled and not selected": unmatched.other_splits,
+        "outside data.where": int(spelled.splits.frame.filter(~pl.col("kept"))["n"].sum())
+        if "kept" in table and spelled.splits
+        else 0,
         **{f"in split {quoted(value)}": others[value] for value in sorted(others)},
     }
     return {reason: rows for reason, rows in reasons.items() if rows}
 
 
 def _splits(counts: Counts) -> dict[Any, int]:
-    return dict(counts.splits.frame.select("split", "n").rows()) if counts.splits else {}
+    if not (counts.splits and "split" in counts.splits.keys):
+        return {}
+    kept = counts.splits.where(pl.col("kept")) if "kept" in counts.splits.keys else counts.splits
+    return dict(kept.frame.select("split", "n").rows())
 
 
 def confirm_usable(table: Table, counts: Counts) -> None:
@@ -44,6 +50,7 @@ def confirm_usable(table: Table, counts: Counts) -> None:
     rows = (counts.sets or counts.cells).frame
     if rows.is_empty() and not (table.part == "train" and table.config.data.train is None):
         kind = "training rows" if table.part == "train" else "rows"
+        kind += f" where {table.config.data.where}" if "kept" in table else ""
         raise InputError("table.rows", f"{table.source.name} has no {kind}.", "Check the export.")
     if not (counts.sets or table.is_precounted or table.config.columns.count is False) and rows["n"].max() == 1:
         _refuse_if_counted_elsewhere(table, rows.height)
@@ -99,7 +106,10 @@ def facts_of(table: Table, extremes: Extremes) -> dict[str, ColumnFacts]:
     scores = next((role for role in ("probabilities", "score") if role in table), "prediction")
     columns = {name: (own, own if own in table else scores) for own, name in CLASS_COLUMNS[table.part].items()}
     columns |= {prefix + own: (own, own) for own in ("n", "weight")}
-    columns |= {prefix + own: (own, scores) for own in ("probabilities", "sum") if scores != "prediction"}
+    must_sum = scores == "probabilities" and not table.is_multi_label
+    columns |= {
+        prefix + own: (own, scores) for own in ("probabilities", "sum")[: 1 + must_sum] if scores != "prediction"
+    }
     return {
         name: ColumnFacts(
             table.part,
@@ -107,7 +117,7 @@ def facts_of(table: Table, extremes: Extremes) -> dict[str, ColumnFacts]:
             table.heading(role),
             table.owner(role).source.name,
             "" not in table.owner(role).binding[role],
-            extremes.spans.get(own),
+            extremes.spans.get("score" if (role, own) == ("score", "probabilities") else own),
             extremes.spans.get(f"{own} sizes"),
         )
         for name, (own, role) in columns.items()

@@ -13,7 +13,7 @@ import polars as pl
 from tailcheck.count.parts import CellCounts, Extremes, Ranks
 from tailcheck.engine.tally import Tally
 from tailcheck.metrics.cells import NO_CLASS, Cells, Floats, Mask
-from tailcheck.rows.roles import SLICE
+from tailcheck.rows.canonical import SLICE
 from tailcheck.sources.spelling import natural_order
 
 MISSING_SLICE = "(missing)"
@@ -36,6 +36,8 @@ class Counts:
     # Rows by the value of the split column; and paired rows by the ratio of their two weights.
     splits: CellCounts | None = None
     weight_ratios: Tally | None = None
+    # For each class: the rows predicted as it, and the sum of its probability on those and on all rows.
+    backing: Tally | None = None
 
     def _parts(self) -> dict[str, Any]:
         return {part.name: value for part in fields(self) if (value := getattr(self, part.name)) is not None}

@@ -59,6 +59,7 @@ class Evidence:
     columns: Mapping[str, ColumnFacts]
     overlaps: Mapping[str, Overlap]
     left_out: dict[str, int]
+    read_as: dict[str, str]
     inputs: dict[str, Input]
     notes: list[str]
     # The days of a window that the rows should cover.

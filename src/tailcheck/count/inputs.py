@@ -90,9 +90,13 @@ def _refuse_what_cannot_be_counted(test: Table, train: Table | None) -> None:
         raise InputError(
             "table.columns", f"{train.source.name} is multi-label and {name} is not.", "Set labels.separator."
         )
-    if has_sets and test.probability_classes:
+    if has_sets and "score" in test:
         raise config_error(
-            "Multi-label tables cannot be combined with probabilities.", "Threshold them into label sets first."
+            "columns.score is for two classes, and this table is multi-label.", "Use columns.probabilities."
+        )
+    if not has_sets and test.config.columns.threshold is not None:
+        raise config_error(
+            f"columns.threshold is for multi-label scores, and {name} is single-label.", "Use columns.score."
         )
     if has_sets and (test.is_precounted or (train and train.is_precounted)):
         raise config_error(

@@ -13,7 +13,7 @@ from tailcheck.engine.local import Engine
 from tailcheck.engine.stream import Piece, Stream, with_one_id_type
 from tailcheck.engine.tally import Tally, tallied
 from tailcheck.metrics.agreement import agree_beyond_chance
-from tailcheck.rows.roles import KEY
+from tailcheck.rows.canonical import KEY
 
 _EXAMPLES = 3
 

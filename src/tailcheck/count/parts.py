@@ -12,7 +12,7 @@ import polars as pl
 from tailcheck.engine.tally import Tally, WithExamples
 from tailcheck.metrics.cells import Floats
 from tailcheck.metrics.ranking import COARSENESS
-from tailcheck.rows.roles import SLICE
+from tailcheck.rows.canonical import SLICE
 from tailcheck.schemas.errors import InputError
 from tailcheck.sources.spelling import texts
 from tailcheck.text.wording import listed, quoted

@@ -19,7 +19,7 @@ from tailcheck.count.labels import SIDES, count_labels
 from tailcheck.count.leakage import Overlap, key_overlaps, labels_agree, overlap
 from tailcheck.count.parts import CellCounts
 from tailcheck.count.probabilities import WithProbabilities
-from tailcheck.count.vocabulary import Spellings, Vocabulary
+from tailcheck.count.vocabulary import UNLABELLED, Spellings, Vocabulary
 from tailcheck.engine.join import join
 from tailcheck.engine.local import Engine
 from tailcheck.engine.stream import Stream
@@ -29,6 +29,7 @@ from tailcheck.rows.baseline import Recorded, Snapshot
 from tailcheck.rows.opening import Opener
 from tailcheck.rows.table import CLASS_COLUMNS, Part, Table
 from tailcheck.rows.truth import labelled_rows
+from tailcheck.schemas.config import Config
 from tailcheck.schemas.conflicts import is_dated
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.result import Input
@@ -83,17 +84,15 @@ def _gather(inputs: Inputs, wanted: Wanted, opener: Opener, engine: Engine) -> t
     streams = tables.each(lambda table: _to_count(table, test, test_rows, engine))
     # Sets and probabilities cannot be counted by spelling, so they cost a first pass for the vocabulary.
     is_surveyed = test.is_multi_label or bool(test.probability_classes)
-    surveys = tables.each(lambda table: _survey(table, streams[table.part], engine)) if is_surveyed else {}
-    early = (
-        _vocabulary({part: _surveyed(part, survey) for part, survey in surveys.items()}, inputs, wanted)
-        if surveys
-        else None
+    surveys = (
+        tables.each(lambda table: _survey(table, streams[table.part], test.is_multi_label, engine))
+        if is_surveyed
+        else {}
     )
+    early = _vocabulary(surveys, inputs, wanted) if surveys else None
     read = tables.each(lambda table: _count(table, streams[table.part], early, inputs, engine))
     spelled = {part: counts for part, (counts, _) in read.items() if (counts.sets or counts.cells).size}
-    vocabulary = early or _vocabulary(
-        {part: _in_cells(part, counts) for part, counts in spelled.items()}, inputs, wanted
-    )
+    vocabulary = early or _vocabulary(spelled, inputs, wanted)
     counts = {
         part: classified(found, vocabulary, {} if found.sets else CLASS_COLUMNS[part])
         for part, found in spelled.items()
@@ -123,6 +122,7 @@ def _gather(inputs: Inputs, wanted: Wanted, opener: Opener, engine: Engine) -> t
         },
         overlaps=_overlaps(rows, keyed, inputs, vocabulary) if "train" in counts else {},
         left_out=left_out(spelled["test"], counts["test"], unmatched, test),
+        read_as=test.read_as(),
         inputs=_identities(rows, inputs, wanted),
         notes=[s.note for table in rows.tables.values() for one in table.inputs for s in one.shards if s.note][:3],
         days=opener.days if "day" in test else (),
@@ -155,24 +155,37 @@ def _to_count(table: Table, test: Table, test_rows: Stream, engine: Engine) -> S
     )
 
 
-def _survey(table: Table, rows: Stream, engine: Engine) -> Counts:
+def _survey(table: Table, rows: Stream, has_sets: bool, engine: Engine) -> Counts:
+    count, sides = (
+        count_spellings if has_sets else count_labels,
+        [side for side in ("label", "prediction") if side in rows],
+    )
     return engine.count(
-        rows.needing("label", "prediction", "split"), lambda batch: count_spellings(rows.name, table.chosen(batch))
+        rows.needing(*sides, "split", "kept"), lambda batch: count(rows.name, table.chosen(batch).select(sides))
     )
 
 
-def _surveyed(part: Part, survey: Counts) -> dict[str, Spellings]:
-    frame = survey.cells.frame
-    columns = CLASS_COLUMNS[part] if frame.height or part != "train" else {}
-    return {name: dict(frame.filter(column=side).select("spelling", "n").rows()) for side, name in columns.items()}
-
-
 def _in_cells(part: Part, counts: Counts) -> dict[str, Spellings]:
-    return {name: spellings_in(counts, side) for side, name in CLASS_COLUMNS[part].items()}
+    if "spelling" not in counts.cells.keys:
+        return {name: spellings_in(counts, side) for side, name in CLASS_COLUMNS[part].items()}
+    frame = counts.cells.frame
+    return {
+        name: dict(frame.filter(column=side).select("spelling", "n").rows())
+        for side, name in CLASS_COLUMNS[part].items()
+    }
 
 
-def _vocabulary(found: dict[Part, dict[str, Spellings]], inputs: Inputs, wanted: Wanted) -> Vocabulary:
-    test, spellings = inputs.tables["test"], {name: rows for own in found.values() for name, rows in own.items()}
+def _vocabulary(found: dict[Part, Counts], inputs: Inputs, wanted: Wanted) -> Vocabulary:
+    test, spellings = inputs.tables["test"], dict[str, Spellings]()
+    for part, counts in found.items():
+        own = _in_cells(part, counts) if counts.cells.size or part != "train" else {}
+        if test.config.labels.unlabelled and "prediction" in counts.cells.keys:
+            # What was predicted for a row that is left out names no class.
+            label, predicted = CLASS_COLUMNS[part].values()
+            marks = Vocabulary({label: own[label]}, Config(labels=test.config.labels), {})
+            is_labelled = pl.lit(pl.Series(marks.encode(label, counts.cells.frame["label"]) != UNLABELLED))
+            own[predicted] = spellings_in(replace(counts, cells=counts.cells.where(is_labelled)), "prediction")
+        spellings |= own
     if inputs.recorded:
         recorded = _in_cells("baseline", from_the_record(inputs.recorded.result))
         spellings |= {name: {s: n for s, n in rows.items() if s is not None} for name, rows in recorded.items()}
@@ -189,15 +202,21 @@ def _count(
     counter: Callable[[pl.DataFrame], Counts] = partial(count_labels, rows.name)
     if vocabulary and inputs.tables["test"].is_multi_label:
         counter = MultiLabel(vocabulary, CLASS_COLUMNS[table.part], rows.name)
-    elif vocabulary and table.part == "test":
-        is_narrow = table.types("probabilities") | table.types("score") == {pl.Float32()}
-        counter = WithProbabilities(
-            rows.name, vocabulary, table.probability_classes, float(np.finfo("f4" if is_narrow else "f8").eps)
+    if vocabulary and table.part == "test" and table.probability_classes:
+        is_narrow, score = (
+            table.types("probabilities") | table.types("score") == {pl.Float32()},
+            table.config.columns.score,
         )
-    chosen = table.chosen
+        epsilon = (
+            None
+            if table.is_multi_label or (score and score.margin)
+            else float(np.finfo("f4" if is_narrow else "f8").eps)
+        )
+        counter = WithProbabilities(counter, vocabulary, table.probability_classes, epsilon)
+    chosen, selectors = table.chosen, tuple(name for name in ("split", "kept") if name in rows)
 
     def count(batch: pl.DataFrame) -> Counts:
-        splits = CellCounts(tallied(batch, ["split"]), ("split",), rows.name) if "split" in batch.columns else None
+        splits = CellCounts(tallied(batch, selectors), selectors, rows.name) if selectors else None
         return replace(counter(chosen(batch)), splits=splits)
 
     keep = only_ids if inputs.compares_ids and table.part != "baseline" else None

@@ -1,6 +1,6 @@
 """Count a batch's probabilities into bins for ranking scores, and into sums for losses and calibration."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +8,13 @@ import polars as pl
 
 from tailcheck.count import parts
 from tailcheck.count.counts import Counts, slice_keys
-from tailcheck.count.labels import count_labels, row_weights, weighed
+from tailcheck.count.label_sets import MultiLabel
+from tailcheck.count.labels import row_weights, weighed
 from tailcheck.count.parts import Ranks
-from tailcheck.count.vocabulary import Vocabulary
+from tailcheck.count.vocabulary import UNLABELLED, Vocabulary
 from tailcheck.engine.tally import Tally, add
 from tailcheck.metrics import calibration
-from tailcheck.metrics.cells import Floats, Ints
+from tailcheck.metrics.cells import Floats, Ints, Mask
 from tailcheck.metrics.ranking import binned
 from tailcheck.rows.canonical import NEGATIVE
 
@@ -22,32 +23,46 @@ MOST_CLASSES = 1_000
 
 @dataclass(frozen=True)
 class WithProbabilities:
-    """`spellings` names the class of each probability; log loss clips at `epsilon`."""
+    """Adds to what `decisions` counts. `spellings` names the class of each probability.
 
-    table: str
+    Log loss clips at `epsilon`, which is None for scores that have no losses: margins, and those of label sets.
+    """
+
+    decisions: Callable[[pl.DataFrame], Counts]
     vocabulary: Vocabulary
     spellings: list[str]
-    epsilon: float
+    epsilon: float | None
 
     def __call__(self, batch: pl.DataFrame) -> Counts:
-        counts = count_labels(self.table, batch)
-        classes, owner = np.unique(
-            self.vocabulary.encode("probabilities", pl.Series(self.spellings)), return_inverse=True
-        )
-        labels = self.vocabulary.encode("label", batch["label"])
-        usable = np.isin(labels, classes)
+        counts, encode = self.decisions(batch), self.vocabulary.encode
+        classes, owner = np.unique(encode("probabilities", pl.Series(self.spellings)), return_inverse=True)
+        rows, codes = MultiLabel(self.vocabulary, {"label": "label"}).members(batch)["label"]
+        is_own, usable = np.zeros((len(classes), batch.height), bool), np.ones(batch.height, bool)
+        has_column = np.isin(codes, classes)
+        is_own[np.searchsorted(classes, codes[has_column]), rows[has_column]] = True
+        usable[rows[codes == UNLABELLED if counts.sets else ~has_column]] = False
         if not usable.any():
             return counts
-        batch, label = batch if usable.all() else batch.filter(usable), np.searchsorted(classes, labels[usable])
+        batch, is_own = (batch, is_own) if usable.all() else (batch.filter(usable), is_own[:, usable])
         probabilities = np.zeros((len(classes), batch.height))
         for place, values in zip(owner, batch["probabilities"].to_numpy().T, strict=True):
             probabilities[place] += values
         # Values out of range fail `values.valid`; until then they must not upset the arithmetic.
         probabilities = np.fmin(np.fmax(probabilities, 0, out=probabilities), 1, out=probabilities)
         positive = int(owner[1]) if self.spellings[0] == NEGATIVE else None
-        rows = batch.select(*slice_keys(batch.columns), *{"n", "weight"} & set(batch.columns), "label")
-        ranks = add(_ranks(rows, probabilities, label, classes, two_sided=positive is not None))
-        return replace(counts, ranks=ranks, losses=self._losses(rows, probabilities, label, positive))
+        keys = batch.select(*slice_keys(batch.columns), *{"n", "weight"} & set(batch.columns), "label")
+        counts = replace(
+            counts, ranks=add(_ranks(keys, probabilities, is_own, classes, two_sided=positive is not None))
+        )
+        if not counts.sets:
+            counts = replace(
+                counts, backing=_backing(probabilities, classes, encode("prediction", batch["prediction"]))
+            )
+        if self.epsilon is None:
+            return counts
+        return replace(
+            counts, losses=self._losses(keys, probabilities, np.searchsorted(classes, codes[usable]), positive)
+        )
 
     def _losses(self, rows: pl.DataFrame, probabilities: Floats, label: Ints, positive: int | None) -> Tally:
         own = probabilities[label, np.arange(len(label))]
@@ -56,7 +71,7 @@ class WithProbabilities:
         else:
             confidence, came_true = probabilities[positive], label == positive
         losses = {
-            "log_loss": calibration.log_losses(own, self.epsilon),
+            "log_loss": calibration.log_losses(own, self.epsilon or 0),
             "brier": calibration.brier_scores(probabilities, own),
             "confidence": confidence,
             "came_true": came_true.astype(np.float64),
@@ -67,8 +82,23 @@ class WithProbabilities:
         return Tally(weighed(rows, keys, *sums), keys)
 
 
+def _backing(probabilities: Floats, classes: Ints, predicted: Ints) -> Tally:
+    rows = np.flatnonzero(np.isin(predicted, classes))
+    place = np.searchsorted(classes, predicted[rows])
+    sums = {
+        "predicted": np.bincount(place, None, len(classes)),
+        "own": np.bincount(place, probabilities[place, rows], len(classes)),
+    }
+    return Tally(
+        pl.DataFrame({"class": classes, **sums, "all": probabilities.sum(axis=1), "rows": len(predicted)}).cast(
+            {"rows": pl.Int64}
+        ),
+        ("class",),
+    )
+
+
 def _ranks(
-    rows: pl.DataFrame, probabilities: Floats, label: Ints, classes: Ints, *, two_sided: bool
+    rows: pl.DataFrame, probabilities: Floats, is_own: Mask, classes: Ints, *, two_sided: bool
 ) -> Iterator[Ranks]:
     """The bins of each combination of slices."""
     weights = rows.with_columns(w=row_weights(rows.columns).cast(pl.Float64))["w"].to_numpy()
@@ -77,7 +107,9 @@ def _ranks(
         chosen = part["index"].to_numpy() if slices else slice(None)
         own = probabilities[:, chosen]
         # 1 - (1 - p) would round small scores to zero.
-        bins = binned(own, own[::-1] if two_sided else 1 - own, label[chosen], weights[chosen], parts.MOST_BINS)
+        bins = binned(
+            own, own[::-1] if two_sided else 1 - own, is_own[:, chosen], weights[chosen], parts.MOST_BINS
+        )
         columns = {"bin": bins.numbers, "positives": bins.positives, "negatives": bins.negatives}
         frame = pl.DataFrame({"class": classes.astype(np.int32)[bins.classes], **columns})
         frame = frame.with_columns(part[name].new_from_index(0, frame.height) for name in slices)

@@ -84,6 +84,9 @@ class Vocabulary:
             if self.declared
             else labelled
         )
+        if not (self.declared or config.columns.score):
+            # A class that has a probability column is one of the model's, although no test row has it.
+            self.known |= self.used_in("probabilities") & self.used_in("prediction")
         if config.columns.score:
             self._name_negative(config.columns.score.positive)
         strays = self.used_in("label", "train") | (set() if config.labels.abstain else self.used_in("prediction"))

@@ -82,11 +82,11 @@ def tallied(rows: pl.DataFrame, keys: Sequence[str], *extra: pl.Expr) -> pl.Data
 def _binned(rows: pl.DataFrame) -> pl.DataFrame | None:
     """Where the keys are small numbers, `bincount` takes a third of the time of a `group_by`."""
     if rows.is_empty() or not all(
-        (k.dtype.is_integer() or k.dtype == pl.Categorical) and not k.has_nulls() for k in rows
+        (k.dtype.is_integer() or k.dtype in (pl.Categorical, pl.Boolean)) and not k.has_nulls() for k in rows
     ):
         return None
     numbers: list[Any] = [key.to_physical() for key in rows]
-    lows = [key.min() for key in numbers]
+    lows = [int(key.min()) for key in numbers]
     shape = [key.max() - low + 1 for key, low in zip(numbers, lows, strict=True)]
     if math.prod(shape) > min(MOST_BINS_TO_COUNT_DIRECTLY, 4 * rows.height) or max(map(abs, lows)) > 2**31:
         return None

@@ -20,7 +20,7 @@ from tailcheck.count.vocabulary import UNLABELLED, Vocabulary
 from tailcheck.engine.join import ONLY_RIGHT, join
 from tailcheck.engine.stream import Stream
 from tailcheck.metrics.cells import Mask
-from tailcheck.rows.roles import SLICE
+from tailcheck.rows.canonical import SLICE
 from tailcheck.rows.table import RAW
 from tailcheck.rows.truth import labelled_rows
 from tailcheck.schemas.result import Result

@@ -38,6 +38,15 @@ def _rounded_down(value: float) -> float:
     return math.floor(max(value, 0) * 100 + 1e-9) / 100
 
 
+def beats_chance(result: Result) -> bool:
+    """Whether it has more hits, by a standard deviation, than its predictions would have in any order."""
+    hits, support, predicted = np.array(
+        [(entry.hits, entry.support, entry.predicted) for entry in result.classes], float
+    ).T
+    expected = float(support @ predicted) / result.rows
+    return bool(hits.sum() > expected + math.sqrt(max(0.0, expected * (1 - expected / support.sum()))))
+
+
 def advise(result: Result) -> Advice:
     assert result.scores
     classes = [entry for entry in result.classes if not entry.excluded and entry.support + entry.predicted]

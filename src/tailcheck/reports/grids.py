@@ -60,6 +60,13 @@ def subtitle(result: Result) -> str:
     return "; ".join([*parts, *(f"{key}={value}" for key, value in result.tags.items())])
 
 
+def read_as(result: Result) -> str:
+    roles = "; ".join(
+        f"{role} {how}" if role in ("join", "where") else f"{role} = {how}" for role, how in result.read_as.items()
+    )
+    return f"Read as: {roles}." if roles else ""
+
+
 def findings(result: Result, most: int | None) -> tuple[list[Check], str]:
     """What did not pass, gravest first; and a line for the rest."""
     checks = result.with_status("fail", "waived", "warn")

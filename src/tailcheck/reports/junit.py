@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from tailcheck.reports import grids
 from tailcheck.schemas.records import History
 from tailcheck.schemas.result import Check, Result
 from tailcheck.text.wording import visible
@@ -22,7 +23,12 @@ def render(results: Sequence[Result], history: History | None = None) -> str:
             root, "testsuite", name=visible(result.name), timestamp=f"{result.created:%Y-%m-%dT%H:%M:%S}"
         )
         properties = SubElement(suite, "properties")
-        for name, value in {**result.tags, "verdict": result.verdict, "run_id": result.run_id}.items():
+        for name, value in {
+            **result.tags,
+            "verdict": result.verdict,
+            "run_id": result.run_id,
+            "read_as": grids.read_as(result),
+        }.items():
             SubElement(properties, "property", name=visible(name), value=visible(value))
         for check in result.checks:
             name = " ".join(filter(None, [check.id, check.class_, check.slice]))

@@ -55,7 +55,7 @@ def verdict(result: Result) -> str:
     lines += [f"- **SKIPPED** {escaped(line)}" for line in grids.skipped(result)]
     return joined(
         f"## {MARKS[result.outcome]} {escaped(result.headline())}",
-        paragraph(grids.subtitle(result)),
+        paragraph(f"{grids.subtitle(result)}. {grids.read_as(result)}".lstrip(". ")),
         "\n".join(lines),
         paragraph(rest),
         table(grids.averages(result)),

@@ -96,6 +96,7 @@ def show(console: Console, result: Result, *, everything: bool = False, gating: 
     if result.scores:
         say(console, result.headline(), STYLES[result.outcome], 2)
         say(console, grids.subtitle(result), "dim")
+        say(console, grids.read_as(result), "dim")
         show_grid(console, grids.classes(result, most(15 if len(result.classes) <= 15 else 10)))
         show_grid(console, grids.confusions(result, most(5)))
         show_grid(console, grids.slices(result, most(8)))

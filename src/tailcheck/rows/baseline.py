@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from tailcheck.rows.canonical import KEY, SLICE
 from tailcheck.rows.opening import Opener, Place
-from tailcheck.rows.roles import KEY, SLICE, Role, roles_of
+from tailcheck.rows.roles import Role, roles_of
 from tailcheck.rows.table import Table
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import InputError

@@ -1,20 +1,25 @@
 """Expressions that turn any table's columns into the same few, whatever their format and type."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
-from tailcheck.rows.roles import KEY, Binding
 from tailcheck.rows.scan import ID_TEXT
 from tailcheck.schemas.config import Config
 from tailcheck.sources.formats.repair.layout import THOUSANDS
 from tailcheck.sources.formats.shard import Shard, column
 from tailcheck.sources.spelling import natural_order, spelled, spelled_id, trimmed_text, whole_id
 
+SLICE, KEY = "slice:", "key:"
+# A column that the predictions and the labels both have, and on which they must agree.
+SHARED = "shared:"
+# For each role, its columns by position. A pattern's are keyed by class, and a single column by "".
+Binding = dict[str, dict[str, int]]
 # The prediction of a score under its threshold. The vocabulary knows which class that is.
 NEGATIVE = "\0negative"
 _WRITTEN_OUT = r"""(?s)^\s*(\[.*\]|\{.*\}|(set)?\(\)|\((['"].*['"],?|\d+,[\d, ]*)\))\s*$"""
-_TRUTHS = {
+TRUTHS = {
     "1": True,
     "1.0": True,
     "1,0": True,
@@ -26,7 +31,7 @@ _TRUTHS = {
 }
 
 
-def _number(shard: Shard, index: int) -> pl.Expr:
+def as_number(shard: Shard, index: int) -> pl.Expr:
     """Null for what is not a number."""
     values, dtype = column(index), shard.types[index]
     if dtype.is_numeric() or dtype == pl.Boolean:
@@ -39,7 +44,7 @@ def _number(shard: Shard, index: int) -> pl.Expr:
 
 def _weight(shard: Shard, index: int) -> pl.Expr:
     """Null too for "1.250" among decimal commas, and "1,250" among points: that mark groups thousands."""
-    number, marks = _number(shard, index), shard.reader.decimal_marks(index)
+    number, marks = as_number(shard, index), shard.reader.decimal_marks(index)
     if len(marks) == 1:
         return number
     text = column(index).str.strip_chars()
@@ -47,12 +52,17 @@ def _weight(shard: Shard, index: int) -> pl.Expr:
 
 
 def _count(shard: Shard, index: int) -> pl.Expr:
-    number = _number(shard, index)
+    number = as_number(shard, index)
     whole = number == number.floor()
     if not shard.types[index].is_numeric():
         # "1.000" is one or a thousand, depending on the country.
         whole &= ~column(index).cast(pl.String).str.contains(r"^\s*\d{1,3}[.,]\d{3}\s*$")
     return pl.when(whole).then(number).cast(pl.Int64, strict=False)
+
+
+def _squashed(margin: pl.Expr) -> pl.Expr:
+    """Any real number as one from 0 to 1, in the same order. Margins then rank as probabilities do."""
+    return 1 / (1 + (-margin.cast(pl.Float64).arcsinh()).exp())
 
 
 def _indicator(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
@@ -61,7 +71,7 @@ def _indicator(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if dtype.is_numeric():
         return pl.when((values == 0) | (values == 1)).then(values == 1)
     text = values.cast(pl.String).str.strip_chars().str.to_lowercase()
-    return text.replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+    return text.replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
 
 
 def _split_text(text: pl.Expr, separator: str) -> pl.Expr:
@@ -86,6 +96,7 @@ class Canonical:
 
     config: Config
     as_text: frozenset[str]
+    has_label_sets: bool = False
 
     def columns(self, shard: Shard, binding: Binding) -> list[pl.Expr]:
         named = {
@@ -103,7 +114,14 @@ class Canonical:
         if "prediction" in binding or not classes:
             return []
         probabilities = pl.col("probabilities").arr
-        threshold = 0.5 if score is None or score.threshold is None else score.threshold
+        stated = self.config.columns.stated_threshold
+        threshold: Any = 0.5 if stated is None else _squashed(pl.lit(stated)) if score and score.margin else stated
+        if self.has_label_sets:
+            flags = (
+                (probabilities.get(at) >= threshold).fill_null(False).alias(name)
+                for at, name in enumerate(classes)
+            )
+            return [pl.struct(flags).alias("prediction")]
         chosen = (probabilities.get(1) >= threshold).cast(pl.UInt32) if score else probabilities.arg_max()
         return [
             chosen.replace_strict(dict(enumerate(classes)), default=None).cast(pl.Categorical).alias("prediction")
@@ -111,21 +129,27 @@ class Canonical:
 
     def _read(self, role: str, shard: Shard, at: dict[str, int]) -> pl.Expr:
         ordered = [(name, at[name]) for name in sorted(at, key=natural_order)]
+        if role == "probabilities" and shard.types[ordered[0][1]] == pl.Array:
+            return column(ordered[0][1])
         if role == "probabilities":
-            return pl.concat_arr([_number(shard, index) for _, index in ordered])
+            return pl.concat_arr([as_number(shard, index) for _, index in ordered])
         if "" not in at:
             return pl.struct(_indicator(column(i), shard.types[i]).alias(name) for name, i in ordered)
         index = at[""]
         values, dtype = column(index), shard.types[index]
+        if role == "kept":
+            return values.fill_null(False)
+        if role == "score" and self.config.columns.score and self.config.columns.score.margin:
+            return pl.concat_arr([_squashed(-as_number(shard, index)), _squashed(as_number(shard, index))])
         if role == "score":
-            return pl.concat_arr([1 - _number(shard, index), _number(shard, index)])
+            return pl.concat_arr([1 - as_number(shard, index), as_number(shard, index)])
         if role in ("n", "weight"):
             return _count(shard, index) if role == "n" else _weight(shard, index)
         if role == "id":
             return spelled_id(values, dtype) if role in self.as_text else whole_id(values, dtype)
         if role == "split":
             return trimmed_text(values, dtype).str.to_lowercase()
-        if role.startswith(KEY):
+        if role.startswith((KEY, SHARED)):
             return spelled_id(values, dtype)
         if isinstance(dtype, pl.List | pl.Array):
             members = values.cast(pl.List(dtype.inner))

@@ -4,8 +4,10 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tailcheck.rows.roles import KEY, Role, bind, hints_for, roles_of
+from tailcheck.rows.canonical import KEY
+from tailcheck.rows.roles import Role, bind, hints_for, roles_of, with_computed_columns
 from tailcheck.rows.table import Part, Table
+from tailcheck.rows.truth import with_join_key
 from tailcheck.schemas.config import Config, Location
 from tailcheck.sources.source import Frame, open_source
 from tailcheck.sources.workspace import Workspace
@@ -36,6 +38,7 @@ class Opener:
             if role.name not in _OWN_ROLES and (role.name == "id" or role.name not in main)
         ]
         truth = self._table(truth_place, rest, part)
+        main, truth = with_join_key(replace(main, truth_has_sets=truth.is_multi_label), truth)
         if (
             truth.source.files
             and truth.source.files == main.source.files
@@ -55,7 +58,7 @@ class Opener:
 
     def _table(self, place: Place, roles: list[Role], part: Part) -> Table:
         source = open_source(place, self.days, hints_for(roles, self.config), self.workspace)
-        return Table(source, roles, self.config, part)
+        return Table(with_computed_columns(source, roles), roles, self.config, part)
 
 
 def fetched(table: Table, *, needs_rows: bool) -> Table:
@@ -66,6 +69,7 @@ def fetched(table: Table, *, needs_rows: bool) -> Table:
     needs_rows = (
         needs_rows or any(role in table for role in ("n", "probabilities", "score")) or table.is_multi_label
     )
+    needs_rows = needs_rows or bool(table.shards[0].computed)
     ids = [] if table.part == "train" else list(table.binding.get("id", {}).values())
     if (
         needs_rows
@@ -73,7 +77,11 @@ def fetched(table: Table, *, needs_rows: bool) -> Table:
         or not database.can_count(table.used)
         or not all(map(database.has_plain_unique_ids, ids))
     ):
-        return replace(table, source=replace(table.source, shards=database.rows()), truth=truth)
+        return replace(
+            table,
+            source=with_computed_columns(replace(table.source, shards=database.rows()), table.roles),
+            truth=truth,
+        )
     roles = [role for role in table.roles if role.name != "id"]
     shards = database.counts({index for role in roles for index in table.binding.get(role.name, {}).values()})
     roles.append(Role("n", "columns.count", len(shards[0].header), True))

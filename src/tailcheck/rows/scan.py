@@ -7,9 +7,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tailcheck.engine.stream import Narrowable, Piece, holding
+from tailcheck.schemas.errors import InputError
 from tailcheck.sources.formats.detect import read_failure
 from tailcheck.sources.formats.shard import POSITION, READ_ERRORS, Shard
+from tailcheck.sources.remote import scrubbed
 from tailcheck.sources.spelling import spelled_id
+from tailcheck.text.wording import listed, quoted
 
 # Beside ids that are read as whole numbers: the text of any that is not one.
 ID_TEXT = "id text"
@@ -36,10 +39,20 @@ class Scan(Narrowable):
             for shard in self.shards if len(self.shards) > 1 else ():
                 # Read them one at a time, so that the error names the file at fault.
                 deque(replace(self, shards=(shard,), window=None)(), 0)
+            if first.computed and isinstance(
+                error, pl.exceptions.InvalidOperationError | pl.exceptions.ComputeError
+            ):
+                names = listed([quoted(one.heading) for one in first.computed])
+                message = (
+                    f"In {first.name}, {names} cannot be worked out on every row: {scrubbed(error, first.name)}."
+                )
+                raise InputError(
+                    "values.valid", message, "Correct the value, or allow for it in the expression."
+                ) from None
             raise read_failure(first.name, first.path, error) from None
 
     def schema(self) -> pl.Schema:
-        types = {f"c{index}": dtype for index, dtype in enumerate(self.shards[0].reader.types)}
+        types = {f"#{index}": dtype for index, dtype in enumerate(self.shards[0].reader.types)}
         rows = self._prepare(pl.LazyFrame(schema={**types, POSITION: pl.UInt32()}))
         return rows.drop(ID_TEXT, strict=False).collect_schema()
 
@@ -57,12 +70,9 @@ class Scan(Narrowable):
                 start, held = end, 0
 
     def _prepare(self, rows: pl.LazyFrame) -> pl.LazyFrame:
-        first = self.shards[0]
-        constants = enumerate(first.constants, len(first.reader.header))
-        rows = rows.slice(*self.window) if self.window else rows
-        rows = rows.with_columns(pl.lit(value).alias(f"c{index}") for index, (_, value) in constants)
-        # A reader's own flags start with an underscore.
-        rows = rows.select(*self.columns, pl.col("^_.*$")).with_columns(self.derived)
+        rows = self.shards[0].with_every_column(rows.slice(*self.window) if self.window else rows)
+        # A reader's own flags start with "!".
+        rows = rows.select(*self.columns, pl.col("^!.*$")).with_columns(self.derived)
         return rows.drop(*self.unread, *([ID_TEXT] if "id" in self.unread else []), strict=False)
 
     def _confirm_read(self, read: int) -> None:

@@ -1,6 +1,6 @@
 """One input with its roles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, groupby
@@ -9,8 +9,8 @@ from typing import Literal
 import polars as pl
 
 from tailcheck.engine.stream import Stream
-from tailcheck.rows.canonical import Canonical, probability_classes
-from tailcheck.rows.roles import Binding, Role, bind
+from tailcheck.rows.canonical import KEY, SHARED, Binding, Canonical, probability_classes
+from tailcheck.rows.roles import Role, bind, matches
 from tailcheck.rows.scan import Scan
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import InputError
@@ -44,6 +44,8 @@ class Table:
     truth: "Table | None" = None
     # The database has counted its rows and checked its ids.
     is_counted_by_database: bool = False
+    # Said of predictions whose labels are kept apart.
+    truth_has_sets: bool = False
 
     def __post_init__(self) -> None:
         def supplied(shard: Shard) -> set[str]:
@@ -68,7 +70,20 @@ class Table:
     @cached_property
     def _bindings(self) -> dict[tuple[str, ...], Binding]:
         distinct = {(shard.header, shard.types): shard for shard in self.shards}
-        return {shard.header: bind(shard, self.roles) for shard in distinct.values()}
+        return {
+            shard.header: bind(shard, self.roles, has_label_sets=self._has_label_sets(shard))
+            for shard in distinct.values()
+        }
+
+    def _has_label_sets(self, shard: Shard) -> bool:
+        label = next((role for role in self.roles if role.name == "label"), None)
+        is_list = label is not None and any(shard.types[at].is_nested() for at in matches(label, shard.header))
+        return (
+            is_list
+            or self.truth_has_sets
+            or bool(self.config.labels.separator)
+            or "{class}" in str(self.config.columns.label)
+        )
 
     @property
     def binding(self) -> Binding:
@@ -132,19 +147,27 @@ class Table:
 
     @cached_property
     def _width(self) -> int:
-        wide = [role for role in self.binding if any(dtype.is_nested() for dtype in self.types(role))]
+        wide = [
+            role
+            for role in self.binding
+            if role != "probabilities" and any(dtype.is_nested() for dtype in self.types(role))
+        ]
         wide += [] if self._has_whole_ids else ["id"]
         return sum(WIDE if role in wide else len(at) for role, at in self.binding.items())
 
     def stream(self, *, located: bool = False, raw: bool = False) -> Stream:
         """This input's own rows. `located` adds where each row is, and `raw` all of its own columns as text."""
         mixed = {role for role in self.binding if len(self.types(role)) > 1} - {"id"}
-        canonical = Canonical(self.config, frozenset(mixed if self._has_whole_ids else mixed | {"id"}))
-        headings = list(dict.fromkeys(chain.from_iterable(map(_distinct, self._bindings)))) if raw else []
+        canonical = Canonical(
+            self.config,
+            frozenset(mixed if self._has_whole_ids else mixed | {"id"}),
+            self._has_label_sets(self.shards[0]),
+        )
+        headings = list(dict.fromkeys(chain.from_iterable(map(_own_headings, self.shards)))) if raw else []
         scans = []
         for shards in self._alike(apart=located or raw):
             first, binding = shards[0], self._bindings[shards[0].header]
-            own = {heading: index for index, heading in enumerate(_distinct(first.header))} if raw else {}
+            own = {heading: index for index, heading in enumerate(_own_headings(first))} if raw else {}
             columns = canonical.columns(first, binding)
             columns += [_raw(first, own.get(heading)).alias(RAW + heading) for heading in headings]
             if located:
@@ -158,23 +181,56 @@ class Table:
         return Stream(self.source.name, list(scans), schemas[0])
 
     def chosen(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """The rows of this table's own split; all of them if it has no split column."""
-        if "split" not in batch.columns:
+        """The rows of this table's own split that `data.where` keeps."""
+        if "split" not in batch.columns and "kept" not in batch.columns:
             return batch
-        return batch.filter(pl.col("split") == self.config.split.value_of(self.part)).drop("split")
+        return batch.filter(self.is_chosen(batch.columns)).drop("split", "kept", strict=False)
+
+    def is_chosen(self, names: Collection[str]) -> pl.Expr:
+        tests = {"split": pl.col("split") == self.config.split.value_of(self.part), "kept": pl.col("kept")}
+        return pl.all_horizontal(True, *(test for name, test in tests.items() if name in names))
+
+    def read_as(self) -> dict[str, str]:
+        """The column or the expression behind each role, and the decisions that were made for the user."""
+        found: dict[str, str] = {}
+        for table in self.inputs:
+            for role in table.roles:
+                headings = [
+                    table.shards[0].header[at].strip() or f"column {at + 1}"
+                    for at in table.binding.get(role.name, {}).values()
+                ]
+                if (
+                    headings
+                    and not role.name.startswith((SHARED, KEY, "day"))
+                    and not (role.name == "n" and table.is_counted_by_database)
+                ):
+                    name = {"n": "count", "kept": "where"}.get(role.name, role.name.replace(":", " "))
+                    found.setdefault(name, listed(list(dict.fromkeys(headings)), 3))
+        score, threshold = self.config.columns.score, self.config.columns.stated_threshold
+        if "prediction" not in self and (score or self.is_multi_label):
+            at_least = f"a score of {(0 if score and score.margin else 0.5) if threshold is None else threshold:g} or more"
+            found["prediction"] = f"{score.positive} for {at_least}" if score else f"each class with {at_least}"
+        elif "prediction" not in self:
+            found["prediction"] = "the likeliest class"
+        if self.truth:
+            found["join"] = f"on {found['id']}" if "id" in self.binding and "id" in self.truth else "by position"
+        return dict(sorted(found.items(), key=lambda item: (item[0] != "label", item[0] != "prediction")))
 
     def _alike(self, *, apart: bool) -> list[tuple[Shard, ...]]:
         """Runs of neighbouring shards that one scan can read, which keeps the rows in order."""
 
         def layout(shard: Shard) -> object:
             used = {index for at in self._bindings[shard.header].values() for index in at.values()}
+            used |= set(range(len(shard.header))) if shard.computed else set()
             constants = [pair for at, pair in enumerate(shard.constants, len(shard.reader.header)) if at in used]
             return shard.reader, shard.header, constants, shard.private, apart and id(shard)
 
         return [tuple(shards) for _, shards in groupby(self.shards, layout)]
 
 
-def _distinct(header: tuple[str, ...]) -> list[str]:
+def _own_headings(shard: Shard) -> list[str]:
+    """Those that are blank or repeated get their number."""
+    header = shard.header[: len(shard.header) - len(shard.computed)]
     first = {name: at for at, name in reversed(list(enumerate(header)))}
     return [name if name and first[name] == at else f"{name} ({at + 1})".strip() for at, name in enumerate(header)]
 

@@ -1,6 +1,7 @@
 """Join predictions to labels that are kept in a table of their own."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -8,16 +9,21 @@ import polars as pl
 from tailcheck.engine.join import BOTH, ONLY_LEFT, ONLY_RIGHT, join
 from tailcheck.engine.local import Engine, no_counts
 from tailcheck.engine.stream import Stream
-from tailcheck.engine.tally import EXAMPLE_IDS, WithExamples, tallied
+from tailcheck.engine.tally import EXAMPLE_IDS, Tally, WithExamples, tallied
 from tailcheck.engine.unique import read_unique
 from tailcheck.metrics.exact import at_least
+from tailcheck.rows.canonical import SHARED
+from tailcheck.rows.roles import Role
 from tailcheck.rows.table import RAW, Table
 from tailcheck.schemas.conflicts import is_dated
 from tailcheck.schemas.errors import InputError
+from tailcheck.schemas.headings import USUAL_NAMES, plain
+from tailcheck.sources.formats.shard import Shard
 from tailcheck.sources.spelling import texts
 from tailcheck.text.wording import listed, plural, quoted
 
 _ROWS_TO_TELL_A_HEADER = 20
+_SCORES = ("prediction", "probabilities", "score")
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,55 @@ class Unmatched:
     awaiting: int = 0
     extra_labels: int = 0
     other_splits: int = 0
+
+
+def with_join_key(main: Table, truth: Table) -> tuple[Table, Table]:
+    """Without an id in both, a column that both have is the key; or else, rows pair by position and must agree on it."""
+    if "id" in main and "id" in truth:
+        return main, truth
+    tables, setting = (main, truth), main.config.columns.id
+    spare = [_spare_columns(table) for table in tables]
+    shared = [name for name in spare[0] if name in spare[1] and (setting is None or name != "id")]
+    keys = [
+        name
+        for name in shared
+        if all(_could_be_key(t.shards[0], own[name]) for t, own in zip(tables, spare, strict=True))
+    ]
+    key = (
+        min(keys, key=lambda name: not re.search("id$|key|name|path", name), default=None)
+        if setting is None
+        else None
+    )
+    is_same_file = bool(main.source.address) and main.source.address == truth.source.address
+
+    def bound(table: Table, own: dict[str, int]) -> Table:
+        if key is None:
+            agreed = [
+                Role(SHARED + name, "data.truth", table.shards[0].header[own[name]], True) for name in shared[:5]
+            ]
+            return replace(table, roles=[*table.roles, *agreed]) if agreed and not is_same_file else table
+        id_ = Role("id", "columns.id", table.shards[0].header[own[key]], True)
+        return replace(table, roles=[*(role for role in table.roles if role.name != "id"), id_])
+
+    return bound(main, spare[0]), bound(truth, spare[1])
+
+
+def _spare_columns(table: Table) -> dict[str, int]:
+    taken = {at for role in ("label", *_SCORES) for at in table.binding.get(role, {}).values()}
+    shard, answers = table.shards[0], {*USUAL_NAMES["label"], *USUAL_NAMES["prediction"]}
+    named = {
+        plain(heading): at
+        for at, heading in enumerate(shard.reader.header)
+        if at not in taken and not shard.types[at].is_nested()
+    }
+    return {name: at for name, at in named.items() if name and name not in answers}
+
+
+def _could_be_key(shard: Shard, index: int) -> bool:
+    values = texts(shard.sample([index], 1000).to_series())
+    return (
+        not values.has_nulls() and values.is_unique().all() and not values.str.contains(r"^-?\d*\.\d*[1-9]").any()
+    )
 
 
 def labelled_rows(main: Table, engine: Engine, *, raw: bool = False) -> tuple[Stream, Unmatched]:
@@ -39,7 +94,8 @@ def labelled_rows(main: Table, engine: Engine, *, raw: bool = False) -> tuple[St
     _confirm_joinable(main, truth)
     _refuse_shared_header(main, truth)
     repeated = [name for name in labels.schema if name.startswith(RAW) and name in predictions]
-    labels = engine.map(labels, lambda batch: batch.drop(repeated))
+    shared = {name: f"truth {name}" for name in labels.schema if name.startswith(SHARED)}
+    labels = engine.map(labels, lambda batch: batch.drop(repeated).rename(shared))
     sides = [
         read_unique(engine, rows, table.heading("id"), no_counts, _whole, _whole)[1]
         if by_id
@@ -53,15 +109,14 @@ def labelled_rows(main: Table, engine: Engine, *, raw: bool = False) -> tuple[St
         joined = engine.map(
             joined, lambda batch: batch.with_columns(side=pl.when(waits).then(ONLY_LEFT).otherwise("side"))
         )
-    is_test = pl.lit(True)
-    if "split" in joined:
-        is_test = (pl.col("split") == config.split.value_of("test")).fill_null(True)
+    is_test = main.is_chosen(joined.schema).fill_null(True)
     by_class = config.data.min_labelled is not None and not joined.schema["prediction"].is_nested()
     found = engine.count(joined, lambda batch: _count_sides(batch.with_columns(test=is_test), by_class))
     tested = found.frame.filter("test")
     _judge_matches(
         {row["side"]: row for row in found.where(pl.col("test")).by("side").frame.to_dicts()}, main, truth, by_id
     )
+    _confirm_agreement(engine, joined, shared, main)
     if by_class:
         _judge_waiting_classes(tested.filter(pl.col("side") != ONLY_RIGHT), config.data.min_labelled or 0)
     unmatched = Unmatched(
@@ -71,7 +126,26 @@ def labelled_rows(main: Table, engine: Engine, *, raw: bool = False) -> tuple[St
     )
     kept = (pl.col("side") == BOTH) | ((pl.col("side") == ONLY_RIGHT) & ~is_test)
     names = {} if by_id else {"id": "row"}
-    return engine.map(joined, lambda batch: _own_ids(batch.filter(kept).drop("side").rename(names))), unmatched
+    return engine.map(
+        joined, lambda batch: _own_ids(batch.filter(kept).drop("side", *shared, *shared.values()).rename(names))
+    ), unmatched
+
+
+def _confirm_agreement(engine: Engine, joined: Stream, shared: dict[str, str], main: Table) -> None:
+    def differs(name: str) -> pl.Expr:
+        own, other = pl.col(name), pl.col(shared[name])
+        is_close = own.cast(pl.Float64, strict=False).is_close(other.cast(pl.Float64, strict=False), rel_tol=1e-6)
+        return (own.ne_missing(other) & ~is_close.fill_null(False)).sum().cast(pl.Int64)
+
+    found = engine.count(joined, lambda batch: Tally(batch.select(map(differs, shared)))).frame if shared else ()
+    for column in found:
+        if column.item() and main.truth:
+            message = f"{main.source.name} and {main.truth.source.name} have no key, and row for row they differ in {quoted(column.name.removeprefix(SHARED))} on {plural(column.item(), 'row')}."
+            raise InputError(
+                "ids.matched",
+                message,
+                "Put them in one order, or name the column that identifies a row with --id.",
+            )
 
 
 def _confirm_joinable(main: Table, truth: Table) -> None:

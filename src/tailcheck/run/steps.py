@@ -152,6 +152,7 @@ def metrics(run: Run) -> Run:
         found |= {
             "rows": evidence.test.row_count,
             "left_out": evidence.left_out,
+            "read_as": evidence.read_as,
             "inputs": evidence.inputs,
             "notes": evidence.notes,
         }

@@ -7,7 +7,7 @@ from tailcheck.scoring.scorecard import Scorecard
 from tailcheck.text.wording import plural
 
 WIDE_GAP = 0.05
-_MARKS = ("-", "?", "-1", "-100", "NA", "N/A", "#N/A", "nan", "NULL")
+_MARKS = ("?", "NA", "N/A", "#N/A", "nan", "NULL")
 
 
 def notes_on(card: Scorecard, evidence: Evidence) -> Iterator[str]:

@@ -32,6 +32,35 @@ _ROWS_PER_FETCH = 200_000
 _OUTAGES = ("08", "40", "53", "57")
 
 
+def limited(dialect: Any, rows: int) -> str:
+    """A query for the first rows of `{table}`. Not every database has LIMIT."""
+    import sqlalchemy
+
+    query: Any = sqlalchemy.select(sqlalchemy.text("*")).select_from(sqlalchemy.text("{table}")).limit(rows)
+    return str(query.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
+
+
+def _allow_infinite_times(connection: Any) -> None:
+    """Python has no date for PostgreSQL's 'infinity', which is often in a column that nothing uses."""
+    from psycopg.adapt import Loader
+
+    adapters = connection.adapters
+    strict = {
+        (oid := adapters.types[kind].oid): adapters.get_loader(oid, 0)
+        for kind in ("date", "timestamp", "timestamptz")
+    }
+
+    class Lenient(Loader):
+        def __init__(self, oid: int, context: Any = None) -> None:
+            self.strict = strict[oid](oid, context)
+
+        def load(self, data: Any) -> Any:
+            return bytes(data).decode() if bytes(data).endswith(b"infinity") else self.strict.load(data)
+
+    for oid in strict:
+        adapters.register_loader(oid, Lenient)
+
+
 class Database:
     """One read-only transaction, so that the counts, the id check and the rows all see the same data."""
 
@@ -41,13 +70,13 @@ class Database:
         self._url, self._workspace = url, workspace
         queries = [re.sub(r";[;\s]*(--[^\n']*+\s*+)*+$", "", query).strip() for query in by_day.values()]
         self.address = url, *(" ".join(query.split()) for query in queries)
-        self._parts = [f"(\n{query}\n) AS part" for query in queries]
+        self._parts = [f"(\n{query}\n) part" for query in queries]
         dated = zip(by_day, self._parts, strict=True)
         union = " UNION ALL ".join(f"SELECT part.*, '{day}' AS \"{DAY}\" FROM {part}" for day, part in dated)
-        self._from = self._parts[0] if len(queries) == 1 else f"({union}) AS parts"
+        self._from = self._parts[0] if len(queries) == 1 else f"({union}) parts"
         with self._answering():
             self._connection = self._connect()
-            first = self._run(f"SELECT * FROM {self._from} LIMIT 100")
+            first = self._first_rows(self._from, 100)
             self._header, self._type_codes = (
                 tuple(first.keys()),
                 [column[1] for column in first.cursor.description],
@@ -67,9 +96,7 @@ class Database:
 
     def empty_parts(self) -> list[int]:
         with self._answering():
-            return [
-                at for at, part in enumerate(self._parts) if not self._run(f"SELECT 1 FROM {part} LIMIT 1").all()
-            ]
+            return [at for at, part in enumerate(self._parts) if not self._first_rows(part, 1).all()]
 
     def rows(self) -> list[Shard]:
         return self._fetch(f"SELECT * FROM {self._from}", self._header)
@@ -106,12 +133,15 @@ class Database:
         return str(name).replace("%%", "%")
 
     def _shard(self, rows: Sequence[Sequence[Any]], header: tuple[str, ...]) -> Shard:
-        frame = pl.DataFrame([python_column(f"c{i}", [row[i] for row in rows]) for i in range(len(header))])
+        frame = pl.DataFrame([python_column(f"#{i}", [row[i] for row in rows]) for i in range(len(header))])
         shard = in_memory(self.name, frame)
         if len(rows) >= _ROWS_PER_FETCH:
             frame.write_ipc(path := self._workspace.new_file())
             shard = open_columnar(Arrow, self.name, str(path))
         return replace(shard, reader=replace(shard.reader, header=header), private=True)
+
+    def _first_rows(self, table: str, rows: int) -> Any:
+        return self._run(limited(self._connection.dialect, rows).replace("{table}", table))
 
     def _run(self, sql: str) -> Any:
         return self._connection.exec_driver_sql(
@@ -125,9 +155,10 @@ class Database:
         backend, arguments = url.get_backend_name(), dict[str, Any]()
         if url.drivername == "postgresql":
             require("psycopg", "sql", "PostgreSQL")
+        is_file = backend == "sqlite" or (backend == "duckdb" and ":" not in (url.database or ":"))
+        if is_file and not Path(url.database or "").is_file():
+            raise unreadable(masked(self._url), "does not exist", "Check the path.")
         if backend == "sqlite":
-            if not Path(url.database or "").is_file():
-                raise unreadable(masked(self._url), "does not exist", "Check the path.")
             url = url.set(database=f"file:{quote(url.database or '')}", query={"mode": "ro", "uri": "true"})
             arguments = {"check_same_thread": False}
         elif backend == "postgresql" and "connect_timeout" not in url.query:
@@ -142,6 +173,8 @@ class Database:
                 raise unreadable(masked(self._url), f"cannot be opened: {cause}", "Check the URL.") from None
             raise UnavailableError(f"{masked(self._url)} did not answer: {cause}.") from None
         self._workspace.enter_context(connection)
+        if connection.dialect.driver == "psycopg":
+            _allow_infinite_times(connection.connection.driver_connection)
         if backend == "postgresql":
             connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
             # A cursor is otherwise planned to give its first rows soon, not all of them.

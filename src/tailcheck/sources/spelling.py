@@ -1,6 +1,7 @@
 """How a value is spelled as text, whether it comes from a file, a frame or a database."""
 
 import datetime
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -74,6 +75,8 @@ def spell(value: Any) -> str | None:
     value = value.value if isinstance(value, Enum) and isinstance(value, str | int) else value
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, dict):
+        return json.dumps(value, default=str)
     if isinstance(value, Decimal):
         return f"{value:f}"
     if isinstance(value, bool):
@@ -88,6 +91,10 @@ def python_column(name: str, values: Sequence[Any]) -> pl.Series:
         with suppress(OverflowError, TypeError):  # An integer may be too wide for any column.
             return pl.Series(name, values)
     plain = [value.tolist() if hasattr(value, "tolist") else value for value in values]
+    if any(isinstance(value, list) and value and isinstance(value[0], dict | list) for value in plain):
+        return pl.Series(
+            name, [None if value is None else json.dumps(value, default=str) for value in plain], pl.String
+        )
     if not any(isinstance(value, list | tuple | set | frozenset) for value in plain):
         return pl.Series(name, [spell(value) for value in plain], pl.String)
     sets = [

@@ -14,7 +14,7 @@ from tailcheck.schemas.errors import TailcheckError, config_error
 from tailcheck.schemas.records import Promotion, Summary
 from tailcheck.schemas.result import FORMAT, Result
 from tailcheck.sources.files import shown
-from tailcheck.sources.remote import without_environment
+from tailcheck.sources.remote import is_url, with_environment, without_environment
 from tailcheck.store.folder import open_folder
 from tailcheck.store.seal import DamagedError, sealed, verified
 from tailcheck.text.wording import listed, quoted
@@ -27,7 +27,10 @@ class Store:
     def __init__(self, config: Config) -> None:
         self.name, self._location = config.name, config.store
         # Escaped, so that no name can reach outside the store.
-        self._folder = open_folder(config.store, re.sub(r"^\.", "%2E", quote(config.name, safe=" ")))
+        folder = re.sub(r"^\.", "%2E", quote(config.name, safe=" "))
+        if len(folder) > 255 and not is_url(with_environment(config.store)):
+            folder = f"{folder[:200]}-{hashlib.sha256(folder.encode()).hexdigest()[:12]}"
+        self._folder = open_folder(config.store, folder)
 
     def describe(self, name: str) -> str:
         return shown(without_environment(f"{self._folder.root}/{name}", self._location))

@@ -43,7 +43,7 @@ def check_baseline(evidence: Evidence, config: Config, *, gating: bool) -> tuple
         message = "The baseline and the predictions are one table, so no regression can show."
         remedy = "Correct regression.baseline, or remove it and promote a run." if gating else ""
         present = BASELINE_PRESENT.failed(message, remedy, fatal=gating)
-    checks = [present, *faults, *match.checks, *_check_classes(test, baseline.counts, vocabulary)]
+    checks = [present, *faults, *_check_classes(test, baseline.counts, vocabulary), *match.checks]
     checks += [
         *_check_plausible(test, baseline.counts),
         *_check_slices(test, baseline.counts, match.shared, config),
@@ -91,10 +91,14 @@ def _check_classes(test: Counts, baseline: Counts, vocabulary: Vocabulary) -> li
         test.row_count / baseline.row_count,
         test.rows_among(after > 0) / baseline.rows_among(after > 0),
     )
+    new = listed(
+        [quoted(vocabulary.classes[code]) for code in np.flatnonzero((after > 0) & (before == 0)).tolist()]
+    )
+    remedy = f"New: {new}. For a rename, map the old name to the new in labels.map; for a split, map each new name to the old, or promote with --force."
     return [
         BASELINE_CLASSES.failed(
             f"{clipped(vocabulary.classes[code])}: the baseline has {plural(before[code], 'row')} and the candidate none.",
-            _RENAME,
+            remedy if new else _RENAME,
             class_=vocabulary.classes[code],
         )
         for code in np.flatnonzero((after == 0) & (before * scale >= NOTICEABLE - SLACK)).tolist()

@@ -2,7 +2,7 @@
 
 import re
 
-from tailcheck.text.wording import quoted
+from tailcheck.text.wording import listed, quoted
 
 _FRACTION = re.compile(r"-?\d*[.,]\d+(e-?\d+)?|\d+e-\d+", re.IGNORECASE)
 
@@ -30,7 +30,11 @@ def likely_mistake(strays: list[str], known: list[str], none_known: bool) -> tup
             True,
         )
     if share(strays, re.compile(r"(?s)\{.*:.*\}")) > 0.5:
-        return "These look like JSON objects. Give the class a column of its own.", none_known
+        keys = listed([f".{key}" for key in re.findall(r'"([^"]+)"\s*:', strays[0])][:5])
+        return (
+            f"These look like JSON objects. Add the path to the class to the column's name: it has {keys}.",
+            none_known,
+        )
     if (
         none_known
         and (odd := [name for name in (*strays, *known) if not number.fullmatch(name)])
@@ -42,7 +46,7 @@ def likely_mistake(strays: list[str], known: list[str], none_known: bool) -> tup
         )
     if share(strays, re.compile(r"(?s)(\S+\s+){3,}\S+")) > 0.5:
         return (
-            "This looks like free text. Extract the class from it, or set labels.abstain = true to count it as a miss.",
+            "This looks like free text. Extract the class with columns.prediction.sql, or set labels.abstain = true to count it as a miss.",
             False,
         )
     return "", False

@@ -26,6 +26,7 @@ from tailcheck.validate.rules import (
     about,
 )
 from tailcheck.validate.shapes import check_shapes
+from tailcheck.validate.suspects import check_suspects
 
 MOST_STRAYS = 10_000
 _SPELLINGS = {"spelling": pl.String, "name": pl.String, "n": pl.Int64}
@@ -64,6 +65,7 @@ def check_labels(evidence: Evidence, config: Config, locate: Locate) -> list[Che
         rarest = min((pair for pair in found if pair[1].height), key=lambda pair: (pair[1]["n"][0], pair[0]))
         checks.append(_ambiguous(clashing, place(*rarest)))
     checks += _numbers_spelled_twice(evidence) + check_named_classes(vocabulary, config) + check_shapes(evidence)
+    checks += check_suspects(evidence) if all(check.status != "fail" for check in checks) else ()
     return checks + [
         rule.passed(text) for rule, text in _PASSES.items() if all(check.id != rule.id for check in checks)
     ]

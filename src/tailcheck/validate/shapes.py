@@ -27,7 +27,10 @@ def _classes_without_columns(evidence: Evidence) -> Iterator[Check]:
         if facts and is_by_class and (lacking := used_in(label) - used_in(column)):
             classes = listed([quoted(name) for name in sorted(lacking)])
             message = f"{facts.table} has no {facts.role} column for {classes}."
-            check = TABLE_COLUMNS.failed(message, "Give every class a column, named as its label is.")
+            check = TABLE_COLUMNS.failed(
+                message,
+                "Give every class a column, named as its label is. For a list or a matrix, name its classes in order in labels.classes.",
+            )
             yield about(facts, check, BASELINE_CLASSES)
 
 

@@ -58,7 +58,7 @@ def validate_evidence(
     if not classes:
         return Validation(checks)
     about_baseline, match = ([], None) if failed else check_baseline(evidence, config, gating=gating)
-    return Validation([*checks, *check_split(evidence, config), *about_baseline], True, match)
+    return Validation([*checks, *about_baseline, *check_split(evidence, config)], True, match)
 
 
 def _what_reading_showed(evidence: Evidence) -> Iterator[Check]:

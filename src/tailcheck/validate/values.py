@@ -9,20 +9,22 @@ import polars as pl
 
 from tailcheck.count.counts import MISSING_SLICE
 from tailcheck.count.evidence import Evidence
-from tailcheck.rows.roles import SLICE
+from tailcheck.count.parts import Span
+from tailcheck.rows.canonical import SLICE
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Check
 from tailcheck.schemas.tables import RANGES, number_column, range_of_sum, violations
-from tailcheck.text.wording import plural
+from tailcheck.text.wording import clipped, plural
 from tailcheck.validate.rules import BASELINE_ROWS, VALUES_VALID, Locate, about
 
+FEWEST_TO_CONTRADICT = 5
 _NO_THOUSANDS = "from 0 up, with no thousands separator."
 _KINDS = {
     "n": ("count", f"Counts are whole numbers {_NO_THOUSANDS}"),
     "weight": ("weight", f"Weights are finite numbers {_NO_THOUSANDS}"),
     "probabilities": (
         "probability",
-        "Probabilities lie from 0 to 1. If these are logits, apply softmax or the sigmoid first.",
+        "Probabilities lie from 0 to 1. If these are logits, apply softmax first or, for one score, set margin = true.",
     ),
     "sum": (
         "sum of probabilities",
@@ -43,6 +45,7 @@ def check_values(evidence: Evidence, config: Config, locate: Locate) -> list[Che
     if not checks and any(own.row_count and not min(own.totals) > 0 for own in counts):
         checks.append(VALUES_VALID.failed("Every weight is zero.", "Give at least one row a weight above zero."))
     checks += _blank_slices(evidence, config)
+    checks = checks or list(_contradictions(evidence, config))
     return checks or [VALUES_VALID.passed("Every count, weight and probability is present, finite and in range.")]
 
 
@@ -73,6 +76,32 @@ def _outside(least: float, most: float, is_summed: bool, values: pl.Series) -> p
         numbers[:, None] if numbers.ndim == 1 else numbers.sum(axis=1, keepdims=True) if is_summed else numbers
     )
     return pl.Series(np.asarray(~((numbers >= least) & (numbers <= most)).all(axis=1)))
+
+
+def _contradictions(evidence: Evidence, config: Config) -> Iterator[Check]:
+    """A class must be likelier where it is predicted than elsewhere, whatever threshold made the predictions."""
+    if not evidence.test.backing or evidence.columns["prediction"].role != "prediction":
+        return
+    others, facts = pl.col("rows") - pl.col("predicted"), evidence.columns["probabilities"]
+    means = evidence.test.backing.frame.filter(
+        pl.col("predicted") >= FEWEST_TO_CONTRADICT, others >= FEWEST_TO_CONTRADICT
+    )
+    means = means.select(
+        "class", here=pl.col("own") / pl.col("predicted"), elsewhere=(pl.col("all") - pl.col("own")) / others
+    )
+    for code, here, elsewhere in means.sort("class").rows():
+        message = f"The probabilities contradict the predictions: {clipped(evidence.vocabulary.classes[code])} averages {here:.2f} where it is predicted, and {elsewhere:.2f} elsewhere."
+        score, span = config.columns.score, facts.span or Span()
+        if score and not score.margin and span.low >= 0.5 and abs(here - elsewhere) < (span.high - span.low) / 4:
+            remedy = f"{facts.heading} is never under 0.5, so it looks like the confidence in the predicted class. Turn it into one class's score with a SQL expression."
+            yield VALUES_VALID.failed(message, remedy)
+            return
+        if here < elsewhere / 2 or (score and here < elsewhere - 0.1):
+            yield VALUES_VALID.failed(
+                message,
+                "Check which class each column is for: its name, columns.score.positive, or the order of labels.classes.",
+            )
+            return
 
 
 def _blank_slices(evidence: Evidence, config: Config) -> Iterator[Check]:

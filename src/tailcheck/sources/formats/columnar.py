@@ -8,9 +8,11 @@ import polars as pl
 
 from tailcheck.sources.extras import require
 from tailcheck.sources.files import unreadable
-from tailcheck.sources.formats.shard import Reader, Shard, in_memory
+from tailcheck.sources.formats.shard import Reader, Shard, in_memory, without_extension_types
 from tailcheck.sources.remote import is_url
 
+# Without this, polars panics at any column whose time zone is an offset such as +05:30, used or not.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
@@ -50,5 +52,5 @@ def open_arrow_stream(name: str, path: str) -> Shard:
 
 def open_columnar(kind: type[Reader], name: str, path: str) -> Shard:
     rows = kind((), ()).scan([path])
-    schema = rows.collect_schema()
+    schema = without_extension_types(rows).collect_schema()
     return Shard(name, path, kind(tuple(schema), tuple(schema.dtypes())), rows.select(pl.len()).collect().item())

@@ -30,7 +30,7 @@ class Delimited(Reader):
             separator=self.layout.separator,
             skip_lines=self.layout.skip,
             has_header=self.layout.header is not None,
-            new_columns=[f"c{index}" for index in range(self.layout.width)],
+            new_columns=[f"#{index}" for index in range(self.layout.width)],
             infer_schema=False,
             truncate_ragged_lines=False,
             glob=False,
@@ -48,14 +48,14 @@ class Delimited(Reader):
             return
         paths, read, is_even = [shard.path for shard in shards], 0, cache(self._has_even_lines)
         flags = {
-            "_odd": self._is_odd(any(map(_may_hold_quotes, paths))),
-            "_open": column(self.layout.width - 1).is_null(),
+            "!odd": self._is_odd(any(map(_may_hold_quotes, paths))),
+            "!open": column(self.layout.width - 1).is_null(),
         }
         with suppress(*READ_ERRORS):
             # With only some columns selected, polars would read a row that has too many fields, shifted.
             for batch in stream(prepare(self.rows(paths).with_columns(**flags)), size, pushdown=False):
                 # polars pads a short row with nulls, so an empty last cell means counting the fields.
-                if batch["_odd"].any() or (batch["_open"].any() and not is_even(*paths)):
+                if batch["!odd"].any() or (batch["!open"].any() and not is_even(*paths)):
                     break
                 read += batch.height
                 yield batch.drop(*flags)
@@ -117,7 +117,12 @@ def open_delimited(name: str, path: str, head: str, hints: Hints) -> Shard | Non
     layout = find_layout(name, head, hints)
     body = "".join(head.split("\n")[layout.skip + (layout.header is not None) :])
     is_padded = ' "' in head and re.search(rf'(^|{re.escape(layout.separator)}) +"(?!")', head, re.MULTILINE)
-    if is_padded or (layout.header is None and layout.skip) or _may_be_cut_off(path, head):
+    if (
+        is_padded
+        or layout.separator == " "
+        or (layout.header is None and layout.skip)
+        or _may_be_cut_off(path, head)
+    ):
         return None
     has_rows = body.strip(f' \r\t"{layout.separator}') or len(head.encode()) >= HEAD_BYTES
     return _shard(name, path, layout, estimated_rows(path, head) if has_rows else 0, is_repaired=False)

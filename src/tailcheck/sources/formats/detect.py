@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tailcheck.schemas.errors import TailcheckError
 from tailcheck.sources.files import File, unreadable
+from tailcheck.sources.formats.arrays import is_archive_of_arrays, open_arrays
 from tailcheck.sources.formats.columnar import Arrow, Delta, Parquet, open_arrow_stream, open_columnar
 from tailcheck.sources.formats.delimited import open_delimited, open_repaired
 from tailcheck.sources.formats.documents import open_json, open_parsed_json
@@ -14,6 +15,14 @@ from tailcheck.sources.formats.shard import READ_ERRORS, Hints, Shard
 from tailcheck.sources.formats.workbook import open_workbook
 from tailcheck.sources.remote import is_url, remote_failure, scrubbed
 from tailcheck.sources.workspace import Workspace
+
+_OTHER_TEXT = {
+    r"\A(\s|%.*\n)*@relation\s": ("an ARFF file", "Convert it with Weka's CSVSaver."),
+    r"^=== Predictions (on|under) .*===\s*\n\s*inst#  ": (
+        "Weka's plain text",
+        "Choose CSV under Output predictions.",
+    ),
+}
 
 
 def read_failure(name: str, path: str, error: BaseException) -> TailcheckError:
@@ -49,6 +58,11 @@ def _open_delta(name: str, path: str) -> Shard:
     except TailcheckError:
         raise
     except Exception as error:  # deltalake's errors share no base class.
+        if re.search("(?i)feature|reader version|column.?mapping", str(error)):
+            remedy = "Copy its rows to a Delta table without that feature, or read it through a SQL query."
+            raise unreadable(
+                name, f"uses a Delta feature that deltalake cannot read: {scrubbed(error, name)}", remedy
+            ) from None
         raise read_failure(name, path, error) from None
 
 
@@ -61,11 +75,16 @@ def _open_local(name: str, path: str, hints: Hints, workspace: Workspace) -> Sha
         return open_columnar(Arrow, name, path)
     if magic.startswith(b"\xff\xff\xff\xff"):
         return open_arrow_stream(name, path)
+    if magic.startswith(b"\x93NUMPY") or (magic.startswith(b"PK\x03\x04") and is_archive_of_arrays(path)):
+        return open_arrays(name, path)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return open_workbook(name, path, hints)
     if magic.startswith(b"SQLite f"):
         raise unreadable(name, "is a database", 'Write the source as { url = "sqlite:///…", query = "…" }.')
     head = None if hints.encoding else tidy_head(path)
+    for mark, (kind, remedy) in _OTHER_TEXT.items():
+        if re.search(mark, (head or "")[:4096], re.IGNORECASE | re.MULTILINE):
+            raise unreadable(name, f"is {kind}, which tailcheck does not read", remedy)
     shard = head and (open_json if _is_json(name, head) else open_delimited)(name, path, head, hints)
     return shard or _open_slowly(name, path, hints, workspace)
 

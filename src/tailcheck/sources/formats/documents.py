@@ -44,19 +44,21 @@ class JsonLines(Reader):
         schema, read = dict(zip(self.header, self.types, strict=True)) | late, 0
 
         def parsed(rows: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-            columns = (pl.nth(index).alias(f"c{index}") for index in range(len(self.header)))
+            columns = (pl.nth(index).alias(f"#{index}") for index in range(len(self.header)))
             found = pl.coalesce(
                 pl.lit(None, pl.String), *(pl.when(pl.col(key).is_not_null()).then(pl.lit(key)) for key in late)
             )
-            for batch in stream(prepare(rows.select(*columns, _late=found).with_row_index(POSITION, 1)), size):
-                for key in batch["_late"].drop_nulls().head(1):
+            for batch in stream(
+                prepare(rows.select(*columns, found.alias("!late")).with_row_index(POSITION, 1)), size
+            ):
+                for key in batch["!late"].drop_nulls().head(1):
                     message = f'In {shards[0].name}, the first rows have no "{key}" and later ones do.'
                     raise InputError(
                         _OPTIONAL[key.lower()],
                         message,
                         f"Give every row one, or set columns.{key.lower()} = false.",
                     )
-                yield batch.drop("_late")
+                yield batch.drop("!late")
 
         with suppress(*READ_ERRORS):
             # scan_ndjson always expands patterns.
@@ -90,6 +92,13 @@ def open_json(name: str, path: str, head: str, hints: Hints) -> Shard | None:
         # Training rows may come first, and have no prediction.
         return None
     lists = {key for record in records for key, value in record.items() if isinstance(value, list)}
+    # Whatever is nested more deeply stays JSON text, for a path or an expression to look into.
+    lists -= {
+        key
+        for record in records
+        for key in lists
+        if isinstance(record.get(key), list) and any(isinstance(m, dict | list) for m in record[key])
+    }
     types = tuple(pl.List(pl.String) if key in lists else pl.String() for key in header)
     numerals = numerals_in([[record.get(key) for key in header] for record in records[:50]])
     return Shard(name, path, JsonLines(header, types), estimated_rows(path, head), numerals=numerals)

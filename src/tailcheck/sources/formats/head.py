@@ -12,7 +12,7 @@ from tailcheck.text.decoding import encoding_of
 
 HEAD_BYTES = 1 << 16
 GZIP = b"\x1f\x8b"
-FORMATS = "tailcheck reads CSV, TSV, JSON (each also gzipped), Parquet, Arrow, Excel, Delta and SQL."
+FORMATS = "tailcheck reads CSV, TSV, JSON (each also gzipped), Parquet, Arrow, NumPy, Excel, Delta and SQL."
 
 
 def open_bytes(path: str) -> IO[bytes]:

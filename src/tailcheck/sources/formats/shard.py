@@ -11,7 +11,7 @@ import polars as pl
 
 from tailcheck.sources.formats.streaming import stream
 
-POSITION = "position"
+POSITION = "#position"
 READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError, zlib.error)
 # The column that a source adds to say which day of a window a row is from.
 DAY = "{date}"
@@ -29,6 +29,10 @@ class Hints:
     suffices: Callable[[Sequence[str]], bool]
     numbered: bool
     one_column: bool
+    # Whether rows of bare numbers, with no header, are one probability for each class.
+    matrix: bool = False
+    # Whether the exact digits of numbers matter.
+    has_numbers: bool = False
     encoding: str | None = None
     sheet: str | None = None
     # In a table of one column, whether a blank line is a row: an empty set, say, or an abstention.
@@ -50,7 +54,7 @@ class Reader:
 
     def rows(self, paths: list[str]) -> pl.LazyFrame:
         """The columns by position, and each row's POSITION as a person would count it."""
-        return by_position(self.scan(paths), self.header).with_row_index(POSITION, 1)
+        return by_position(without_extension_types(self.scan(paths)), self.header).with_row_index(POSITION, 1)
 
     def batches(self, shards: Sequence["Shard"], prepare: Prepare, size: int) -> Iterator[pl.DataFrame]:
         return stream(prepare(self.rows([shard.path for shard in shards])), size)
@@ -70,6 +74,20 @@ class InMemory(Reader):
         return self.frame
 
 
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """A column that is worked out from others, which `inputs` gives the names that `values` uses.
+
+    An array of probabilities has the name of each member in `classes`.
+    """
+
+    heading: str
+    dtype: pl.DataType
+    values: pl.Expr
+    inputs: tuple[pl.Expr, ...] = ()
+    classes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Shard:
     """One file. `rows` is an estimate for text, and 0 only if there are none."""
@@ -84,14 +102,38 @@ class Shard:
     note: str = ""
     # Columns of text whose first values are all plain whole numbers.
     numerals: frozenset[int] = frozenset()
+    computed: tuple[Computed, ...] = ()
 
     @cached_property
     def header(self) -> tuple[str, ...]:
-        return (*self.reader.header, *(name for name, _ in self.constants))
+        return (
+            *self.reader.header,
+            *(name for name, _ in self.constants),
+            *(one.heading for one in self.computed),
+        )
 
     @cached_property
     def types(self) -> tuple[pl.DataType, ...]:
-        return (*self.reader.types, *(pl.String() for _ in self.constants))
+        return (*self.reader.types, *(pl.String() for _ in self.constants), *(one.dtype for one in self.computed))
+
+    def with_every_column(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Adds the constant and the computed columns to the reader's own."""
+        start = len(self.reader.header)
+        rows = rows.with_columns(
+            pl.lit(value).alias(f"#{index}") for index, (_, value) in enumerate(self.constants, start)
+        )
+        for index, one in enumerate(self.computed, start + len(self.constants)):
+            rows = rows.with_columns(one.inputs).with_columns(one.values.alias(f"#{index}"))
+        return rows
+
+    def sample(self, columns: Sequence[int], rows: int | None = 200) -> pl.DataFrame:
+        """The first rows of some columns, to recognise a shape by."""
+
+        def prepare(frame: pl.LazyFrame) -> pl.LazyFrame:
+            return self.with_every_column(frame.slice(0, rows)).select(*map(column, columns), pl.col("^!.*$"))
+
+        batches = list(self.reader.batches([self], prepare, 1 << 20))
+        return pl.concat(batches) if batches else pl.DataFrame(schema={f"#{at}": self.types[at] for at in columns})
 
 
 def numerals_in(rows: Sequence[Sequence[Any]]) -> frozenset[int]:
@@ -101,11 +143,32 @@ def numerals_in(rows: Sequence[Sequence[Any]]) -> frozenset[int]:
 
 def column(index: int) -> pl.Expr:
     """Headers repeat, are blank or look like patterns, so scans name their columns by position."""
-    return pl.col(f"c{index}")
+    return pl.col(f"#{index}")
 
 
 def by_position(rows: pl.LazyFrame, header: Sequence[str]) -> pl.LazyFrame:
-    return rows.select(pl.nth(index).alias(f"c{index}") for index in range(len(header)))
+    return rows.select(pl.nth(index).alias(f"#{index}") for index in range(len(header)))
+
+
+def without_extension_types(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Arrow's bool8 and pandas' periods and intervals as plain values; any other as it is stored."""
+
+    def plain_values(index: int, dtype: pl.BaseExtension) -> pl.Expr:
+        stored, details = pl.nth(index).ext.storage(), dtype.ext_metadata() or ""
+        if dtype.ext_name() == "arrow.bool8":
+            return stored != 0
+        if dtype.ext_name() == "pandas.interval":
+            shape = "[{}, {})" if '"left"' in details else "({}, {}]"
+            return pl.format(shape, stored.struct.field("left"), stored.struct.field("right"))
+        if dtype.ext_name() == "pandas.period" and '"M"' in details:
+            return pl.date(1970 + stored // 12, stored % 12 + 1, 1).dt.strftime("%Y-%m")
+        return stored.cast(pl.Date) if dtype.ext_name() == "pandas.period" and '"D"' in details else stored
+
+    columns = enumerate(rows.collect_schema().items())
+    found = [
+        plain_values(at, dtype).alias(name) for at, (name, dtype) in columns if isinstance(dtype, pl.BaseExtension)
+    ]
+    return rows.with_columns(found) if found else rows
 
 
 def after(skipped: int, batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -116,6 +179,6 @@ def after(skipped: int, batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFram
 
 
 def in_memory(name: str, frame: pl.DataFrame | pl.LazyFrame) -> Shard:
-    schema = frame.collect_schema()
+    schema = without_extension_types(frame.lazy()).collect_schema()
     rows = frame.height if isinstance(frame, pl.DataFrame) else frame.select(pl.len()).collect().item()
     return Shard(name, "", InMemory(tuple(schema), tuple(schema.dtypes()), frame.lazy()), rows, private=True)

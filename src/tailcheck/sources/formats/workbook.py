@@ -1,5 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
+import re
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,7 +32,7 @@ class Sheet(InMemory):
 
 
 def open_workbook(name: str, path: str, hints: Hints) -> Shard:
-    sheets = _read_sheets(name, path, hints.sheet)
+    sheets = _read_sheets(name, path, hints)
     tops = {title: cells.head(FIRST_ROWS).fill_null("").rows() for title, cells in sheets.items()}
     headers = {title: found for title, rows in tops.items() if (found := find_header(rows, hints))}
     fit = {title: (hints.suffices(tops[title][at]), names > 1) for title, (names, at) in headers.items()}
@@ -46,9 +48,11 @@ def open_workbook(name: str, path: str, hints: Hints) -> Shard:
         refuse_rows_above(name, tops[title], at)
     cells = pl.exclude(POSITION)
     rows = sheets[title].with_row_index(POSITION, 1).slice(at + (not headless))
-    rows = rows.filter(pl.any_horizontal(cells.str.strip_chars() != ""))
+    is_filled = pl.any_horizontal(cells.str.strip_chars() != "").fill_null(False)
+    _refuse_rows_of_errors(name, path, rows.filter(~is_filled)[POSITION])
+    rows = rows.filter(is_filled)
     names = [
-        pl.col(f"c{index}").fill_null("").str.strip_chars().str.to_lowercase() for index in range(len(header))
+        pl.col(f"#{index}").fill_null("").str.strip_chars().str.to_lowercase() for index in range(len(header))
     ]
     repeats = rows.filter(cell == text.strip().lower() for cell, text in zip(names, header, strict=True))
     if repeats.height:
@@ -57,7 +61,33 @@ def open_workbook(name: str, path: str, hints: Hints) -> Shard:
     return Shard(name, "", sheet, rows.height, private=True)
 
 
-def _read_sheets(name: str, path: str, wanted: str | None) -> dict[str, pl.DataFrame]:
+def _refuse_rows_of_errors(name: str, path: str, blank: pl.Series) -> None:
+    """The reader gives null for #N/A, so that a row of them would be dropped as an empty one."""
+    if blank.is_empty() or not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as book:
+        sheets = (book.read(part) for part in book.namelist() if part.startswith("xl/worksheets/sheet"))
+        errors = {int(row) for sheet in sheets for row in re.findall(rb'<c r="[A-Z]+(\d+)"[^>]*t="e"', sheet)}
+    if rows := sorted(errors.intersection(blank)):
+        raise unreadable(
+            name, f"has only errors such as #N/A in row {rows[0]}", "Mend the formulas, or delete the row."
+        )
+
+
+def _with_every_digit(text: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
+    """As text, the reader rounds a number to nine places."""
+    exact = [
+        pl.when(own.cast(pl.Float64, strict=False) != number)
+        .then(number.cast(pl.String))
+        .otherwise(own)
+        .alias(own.name)
+        for own, number in zip(text, numbers, strict=True)
+    ]
+    return text.select(exact)
+
+
+def _read_sheets(name: str, path: str, hints: Hints) -> dict[str, pl.DataFrame]:
+    wanted = hints.sheet
     require("fastexcel", "excel", "A workbook")
     import fastexcel
 
@@ -72,7 +102,11 @@ def _read_sheets(name: str, path: str, wanted: str | None) -> dict[str, pl.DataF
         raise unreadable(name, cause, "Save it again, without a password. Unpack a zip archive first.") from None
     shown = [sheet for sheet in sheets if sheet.height and (wanted or sheet.visible == "visible")]
     frames = {sheet.name: sheet.to_polars() for sheet in shown}
+    for title in frames if hints.has_numbers else ():
+        frames[title] = _with_every_digit(
+            frames[title], book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        )
     return {
-        title: frame.rename({old: f"c{i}" for i, old in enumerate(frame.columns)})
+        title: frame.rename({old: f"#{i}" for i, old in enumerate(frame.columns)})
         for title, frame in frames.items()
     }

@@ -11,9 +11,10 @@ from itertools import islice
 from tailcheck.sources.files import unreadable
 from tailcheck.sources.formats.shard import Hints, numerals_in
 
-SEPARATORS = ",\t;|"
+SEPARATORS = ",\t;| "
 WHOLE_LINE = "\x1f"
 FIRST_ROWS = 50
+_NUMBER = re.compile(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*")
 # With either mark, this is one and a quarter in some countries and 1250 in others.
 THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}"
 
@@ -118,10 +119,11 @@ def find_layout(name: str, head: str, hints: Hints) -> Layout:
 
 def _likeliest_layout(head: str, hints: Hints, *, plain_text: bool) -> Layout:
     """`plain_text` is for a file whose name does not promise a separator."""
-    readings, headers = {}, []
+    readings, headers = {}, list[tuple[tuple[int, bool, int], Layout]]()
     for separator in SEPARATORS:
         rows, starts = readings[separator] = _first_rows(head, separator)
-        if found := find_header(rows, hints):
+        # Text is full of spaces, so they separate only a header of known names, or numbers.
+        if (found := find_header(rows, hints)) and (separator != " " or (found[0] > 1 and not headers)):
             names, at = found
             layout = Layout(separator, starts[at], tuple(rows[at]), len(rows[at]))
             if names > 1 and at == 0:
@@ -130,14 +132,25 @@ def _likeliest_layout(head: str, hints: Hints, *, plain_text: bool) -> Layout:
     if headers:
         return max(headers, key=lambda header: header[0])[1]
     separator = max("\t,;|", key=lambda separator: _evenness(readings[separator][0]))
+    spaced = [row for row in readings[" "][0] if _filled(row)]
+    if usual_width(readings[separator][0]) == 1 and (hints.numbered or hints.matrix) and _is_spaced(spaced):
+        separator = " "
     rows, starts = readings[separator]
     width = usual_width(rows)
-    if hints.numbered and width > 1:
+    first = rows[first_filled(rows)] if rows else []
+    is_matrix = hints.matrix and all(map(_NUMBER.fullmatch, first)) and not all(map(str.isdecimal, first))
+    if (hints.numbered or is_matrix) and width > 1:
         return Layout(separator, starts[first_filled(rows)], None, width)
     if (hints.one_column or hints.numbered) and (width == 1 or (plain_text and separator != "\t")):
         return Layout(WHOLE_LINE, starts[first_filled(rows)], None, 1)
     at = first_filled(rows, width)
     return Layout(separator, starts[at], tuple(rows[at]), width)
+
+
+def _is_spaced(rows: list[list[str]]) -> bool:
+    """Rows of one width that end in a number, or that are each two words."""
+    widths = {_filled(row) for row in rows}
+    return len(widths) == 1 and (widths == {2} or all(len(row) > 1 and _NUMBER.fullmatch(row[-1]) for row in rows))
 
 
 def _evenness(rows: list[list[str]]) -> tuple[bool, int]:
@@ -146,6 +159,7 @@ def _evenness(rows: list[list[str]]) -> tuple[bool, int]:
 
 
 def _first_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    head = re.sub(r"(?m)^# | +$", "", head) if separator == " " else head
     reader = csv.reader(io.StringIO(head, newline=None), delimiter=separator, skipinitialspace=True)
     rows, starts = [], [0]
     for row in islice(reader, FIRST_ROWS):

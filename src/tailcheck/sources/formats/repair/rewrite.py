@@ -18,7 +18,7 @@ _SPARK_QUOTE = '\\"'
 
 def rewrite(name: str, text: str, layout: Layout, copy: Path) -> int:
     """Gives the number of rows."""
-    lines = partial(_lines, text, layout)
+    lines = partial(_lines, re.sub(r"(?m)^# | +$", "", text) if layout.separator == " " else text, layout)
     # In a TSV a quote is often just a character. It is, if every line is a whole row on its own.
     literal = layout.separator == "\t" and all(
         line.count("\t") == layout.width - 1 or not line.strip() for line in lines()
