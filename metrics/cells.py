@@ -36,7 +36,8 @@ class Cells:
     """A sparse confusion matrix: each cell has its rows `n`, their weight `w` and squared weights `w2`.
 
     A multi-label table has a cell for each class and `bucket` of rows, with `label` and `prediction`
-    either that class or NO_CLASS. An abstention also predicts NO_CLASS.
+    either that class or NO_CLASS. An abstention also predicts NO_CLASS. In a `grouped` table, rows
+    that are not independent of each other share a bucket.
     """
 
     classes: int
@@ -46,6 +47,11 @@ class Cells:
     w: Floats
     w2: Floats
     bucket: Ints | None = None
+    grouped: bool = False
+
+    @property
+    def heaviest(self) -> float:
+        return float(ratio(self.w2, self.w, 0.0).max(initial=0))
 
     @property
     def right(self) -> Mask:
@@ -79,3 +85,18 @@ def ratio(top: Floats, bottom: Floats, undefined: float = np.nan) -> Floats:
 def effective_rows(w: Floats, w2: Floats) -> Floats:
     """The number of equally weighted rows that would carry as much information."""
     return ratio(w, w2, 0.0) * w
+
+
+def rows_behind(
+    top: Floats, bottom: Floats, top_squares: Floats, bottom_squares: Floats, heaviest: float = 0
+) -> Floats:
+    """`effective_rows` for the share `top / bottom`, where the weights may depend on the outcome.
+
+    Where no miss was seen, the next could be as heavy as the `heaviest` row.
+    """
+    unseen = heaviest * (bottom - top <= 1e-12 * bottom)
+    total, miss_squares = bottom + unseen, np.maximum(bottom_squares - top_squares, 0) + unseen**2
+    share = ratio(top, total, 0.0)
+    variance = (1 - share) ** 2 * top_squares + share**2 * miss_squares
+    rows = ratio(share * (1 - share) * total**2, variance * (variance > 1e-12 * bottom_squares), np.inf)
+    return np.minimum(effective_rows(bottom, bottom_squares), rows * (1 + 1e-12))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tailcheck.metrics.cells import Floats, Tallies, effective_rows, ratio
+from tailcheck.metrics.cells import Floats, Tallies, ratio, rows_behind
 from tailcheck.metrics.jackknife import Spread
 from tailcheck.metrics.scores import FRACTIONS
 
@@ -17,13 +17,18 @@ def wilson(share: Floats, rows: Floats) -> Floats:
     return np.where(rows > 0, [np.minimum(ends[0], share), np.maximum(ends[1], share)], np.nan)
 
 
-def class_intervals(score: str, weights: Tallies, squares: Tallies) -> Floats:
-    if score == "f1":
-        union, union_squares = (part.support + part.predicted - part.hits for part in (weights, squares))
-        jaccard = wilson(ratio(weights.hits, union), effective_rows(union, union_squares))
-        return 2 * jaccard / (1 + jaccard)
-    top, bottom = FRACTIONS[score](weights)
-    return wilson(ratio(top, bottom), effective_rows(bottom, FRACTIONS[score](squares)[1]))
+def class_intervals(
+    score: str, weights: Tallies, squares: Tallies, heaviest: float = 0, effects: Floats | float = 1
+) -> Floats:
+    """`effects` divides the rows, where they come in groups. F1's interval is that of the Jaccard index, mapped."""
+
+    def fraction(part: Tallies) -> tuple[Floats, Floats]:
+        return (part.hits, part.support + part.predicted - part.hits) if score == "f1" else FRACTIONS[score](part)
+
+    ends = wilson(
+        ratio(*fraction(weights)), rows_behind(*fraction(weights), *fraction(squares), heaviest) / effects
+    )
+    return 2 * ends / (1 + ends) if score == "f1" else ends
 
 
 def share_interval(share: float, rows: float) -> tuple[float, float]:

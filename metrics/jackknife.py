@@ -44,10 +44,11 @@ def _single_rows(cells: Cells) -> Groups:
 
 def _whole_buckets(cells: Cells, bucket: Ints) -> Groups:
     buckets, group = np.unique(bucket, return_inverse=True)
-    touched = np.maximum(cells.label, cells.prediction)
-    pairs, pair = np.unique(group * cells.classes + np.maximum(touched, 0), return_inverse=True)
-    parts = (cells.right, cells.label != NO_CLASS, cells.prediction != NO_CLASS)
-    removed = Tallies(*(np.bincount(pair, cells.w * part).astype(np.float64) for part in parts))
+    # Each cell takes from its label's class and from its prediction's.
+    touched, nothing = np.r_[cells.label, cells.prediction], np.zeros(len(group))
+    pairs, pair = np.unique(np.tile(group, 2) * cells.classes + np.maximum(touched, 0), return_inverse=True)
+    parts = np.r_[cells.w * cells.right, nothing], np.r_[cells.w, nothing], np.r_[nothing, cells.w]
+    removed = Tallies(*(np.bincount(pair, part * (touched != NO_CLASS)).astype(np.float64) for part in parts))
     return Groups(np.ones(len(buckets)), pairs // cells.classes, pairs % cells.classes, removed)
 
 

@@ -1,5 +1,6 @@
 """Ranking scores from counts of positive and negative rows in ordered bins."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -10,6 +11,10 @@ from tailcheck.metrics.ordering import sorted_with_order
 
 # Bits dropped from a bin's number, finest first. The first keeps eight digits; the last leaves bins under 1/2048 wide on the logit.
 COARSENESS = (24, 29, 31, 33, 35, 37, 39, 41)
+
+
+# Bins that are kept for each bucket of rows are many more, and may have to be wider: up to 1/8 on the logit.
+COARSENESS_BY_BUCKET = (24, 33, 37, 41, 43, 45, 47, 49)
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,14 @@ class Bins:
     negatives: Floats
 
 
-def binned(probabilities: Floats, complements: Floats, is_own: Mask, weights: Floats, most_bins: int) -> Bins:
+def binned(
+    probabilities: Floats,
+    complements: Floats,
+    is_own: Mask,
+    weights: Floats,
+    most_bins: int,
+    choices: Sequence[int] = COARSENESS,
+) -> Bins:
     """Bin each class's row of probabilities, as finely as `most_bins` allows. `is_own` marks the class's own rows.
 
     The bits of the odds sort as the probabilities do, and dropping low bits bins the logit.
@@ -33,8 +45,8 @@ def binned(probabilities: Floats, complements: Floats, is_own: Mask, weights: Fl
     steps = np.empty_like(bits)
     steps[:, 0] = 1 << 62
     np.bitwise_xor(bits[:, 1:], bits[:, :-1], out=steps[:, 1:])
-    fitting = takewhile(lambda step: np.count_nonzero(steps >= 1 << step) <= most_bins, reversed(COARSENESS))
-    coarseness = min(fitting, default=COARSENESS[-1])
+    fitting = takewhile(lambda step: np.count_nonzero(steps >= 1 << step) <= most_bins, reversed(choices))
+    coarseness = min(fitting, default=choices[-1])
     starts = np.flatnonzero(steps >= 1 << coarseness)
     ordered = weights[rows]
     own = ordered * np.take_along_axis(is_own, rows, axis=1)
@@ -42,32 +54,57 @@ def binned(probabilities: Floats, complements: Floats, is_own: Mask, weights: Fl
     return Bins(coarseness, starts // len(weights), bits.ravel()[starts] >> coarseness, positives, negatives)
 
 
+def lowest_odds(numbers: Ints, coarseness: int) -> Floats:
+    """The least odds that fall in each bin."""
+    return (numbers << coarseness).view(np.float64)
+
+
 @dataclass(frozen=True)
 class Curve:
-    """One class against the rest: the weight of its own rows and of others in each bin, likeliest first."""
+    """One class against the rest: the weight of its own rows and of others in each bin, likeliest first.
+
+    With a leading axis it is several curves, and each score has one value for each. NaN is undefined.
+    """
 
     positives: Floats
     negatives: Floats
+    odds: Floats | None = None
 
-    def roc_auc(self) -> float | None:
-        pairs = self.positives.sum() * self.negatives.sum()
-        above = np.cumsum(self.positives) - self.positives / 2
-        return float((above * self.negatives).sum() / pairs) if pairs > 0 else None
+    def roc_auc(self) -> Floats:
+        above = np.cumsum(self.positives, -1) - self.positives / 2
+        return ratio((above * self.negatives).sum(-1), self.positives.sum(-1) * self.negatives.sum(-1))
 
-    def average_precision(self) -> float | None:
-        total = self.positives.sum()
-        return float((self._precision() * self.positives).sum() / total) if total > 0 else None
+    def average_precision(self) -> Floats:
+        return ratio((self.precision() * self.positives).sum(-1), self.positives.sum(-1))
 
-    def recall_at_fpr(self, fpr: float) -> float | None:
-        others = self.negatives.sum()
-        return self._best_recall(np.cumsum(self.negatives) <= fpr * others * (1 + 1e-9)) if others > 0 else None
+    def recall(self) -> Floats:
+        return self._share_above(self.positives)
 
-    def recall_at_precision(self, precision: float) -> float | None:
-        return self._best_recall(self._precision() >= precision - 1e-9)
+    def false_positive_rate(self) -> Floats:
+        return self._share_above(self.negatives)
 
-    def _precision(self) -> Floats:
-        return ratio(np.cumsum(self.positives), np.cumsum(self.positives + self.negatives), 0.0)
+    def precision(self) -> Floats:
+        return ratio(np.cumsum(self.positives, -1), np.cumsum(self.positives + self.negatives, -1), 0.0)
 
-    def _best_recall(self, allowed: np.ndarray) -> float | None:
-        total = self.positives.sum()
-        return float(np.cumsum(self.positives)[allowed].max(initial=0) / total) if total > 0 else None
+    def recalls_within(self, fpr: float | None, precision: float | None) -> Floats:
+        """The recall of each threshold, or 0 where it breaks the limit that is given."""
+        if fpr is None:
+            return self.recall() * (self.precision() >= (precision or 0) - 1e-9)
+        rate = self.false_positive_rate()
+        return np.where(np.isnan(rate), np.nan, self.recall() * (rate <= fpr * (1 + 1e-9)))
+
+    @staticmethod
+    def _share_above(weights: Floats) -> Floats:
+        return ratio(np.cumsum(weights, -1), np.broadcast_to(weights.sum(-1, keepdims=True), weights.shape))
+
+
+def without_each(by_bucket: Floats) -> Floats:
+    """The sum over all buckets, and then the sum without each in turn."""
+    total = by_bucket.sum(axis=0, keepdims=True)
+    rest = total - by_bucket
+    return np.concatenate([total, rest * (rest > 1e-12 * total)])
+
+
+def jackknife_error(values: Floats) -> float:
+    """Of a score that was worked out on each row of `without_each`."""
+    return float(np.sqrt((len(values) - 2) * np.var(values[1:])))

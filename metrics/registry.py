@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tailcheck.metrics.calibration import calibration_error
-from tailcheck.metrics.cells import Floats, Mask, Tallies
+from tailcheck.metrics.cells import Floats, Mask, Tallies, ratio
 from tailcheck.metrics.ranking import Curve
 from tailcheck.metrics.scores import average, class_scores, hamming_loss, sample_average
 
@@ -87,7 +87,12 @@ def _per_class(score: str, totals: Totals) -> Floats:
     return class_scores(score, totals.classes)
 
 
-def _ranked(score: Callable[[Curve], float | None], totals: Totals) -> Floats:
+def _false_positive_rate(totals: Totals) -> Floats:
+    others = totals.weight - totals.classes.support
+    return ratio(totals.classes.predicted - totals.classes.hits, others * (others > 1e-12 * totals.weight))
+
+
+def _ranked(score: Callable[[Curve], Floats], totals: Totals) -> Floats:
     return np.array([curve and score(curve) for curve in totals.curves], dtype=float)
 
 
@@ -147,7 +152,11 @@ _RANKINGS = [
         "average_precision", "average precision", partial(_ranked, Curve.average_precision), needs="probabilities"
     ),
 ]
-CLASS_METRICS = [*_FRACTIONS, *_RANKINGS]
+CLASS_METRICS = [
+    *_FRACTIONS,
+    *_RANKINGS,
+    Metric("fpr", "false-positive rate", _false_positive_rate, 0, 1, blames="false alarms"),
+]
 
 _SCHEMES: dict[str, Needs | None] = {"macro": None, "micro": None, "weighted": None, "samples": "label sets"}
 METRICS = [

@@ -177,6 +177,7 @@ class Columns(Section):
     probabilities: Column | None = None
     threshold: Share | None = None
     score: ScoreColumn | None = None
+    group: Column | None = None
 
     @property
     def has_probabilities(self) -> bool:
@@ -221,6 +222,11 @@ class RecallAt(Section):
     fpr: Share | None = None
     precision: Share | None = None
     min: Share
+
+    def __str__(self) -> str:
+        return (
+            f"a precision of {self.precision:g}" if self.fpr is None else f"a false-positive rate of {self.fpr:g}"
+        )
 
     @model_validator(mode="after")
     def _one_point(self) -> Self:
@@ -288,6 +294,13 @@ class Regression(Section):
     recall_drop: Share = 0.05
     precision_drop: Share | None = None
     classes: dict[Label, ClassDrops] = {}
+    rare_recall_drop: Share = 0.02
+    roc_auc_drop: Share = 0.005
+    average_precision_drop: Share = 0.02
+    recall_at_drop: Share = 0.05
+    log_loss_rise: Amount | None = None
+    retrains: Annotated[list[Text], BeforeValidator(_as_list)] | None = None
+    must_detect: Annotated[Share, Field(gt=0)] | None = None
     paired: StrictBool | None = None
     max_lost: Share = 0.0
     statistical: StrictBool = True

@@ -24,7 +24,7 @@ Settings = Mapping[str, Any]
 ConfigLike = str | os.PathLike[str] | Settings
 
 _SOURCE_KEYS = [("data", "predictions"), ("data", "train"), ("data", "truth"), ("regression", "baseline")]
-_PATH_KEYS = [*_SOURCE_KEYS, ("labels", "classes"), ("store",)]
+_PATH_KEYS = [*_SOURCE_KEYS, ("regression", "retrains"), ("labels", "classes"), ("store",)]
 # Keys whose values are names, so that `--set name=1.10` or `columns.id=id` is never read as a number.
 _TEXT_KEYS = {*(".".join(key) for key in _PATH_KEYS), "name", "labels.separator", "data.sheet"}
 
@@ -113,6 +113,11 @@ def _anchored(table: Settings, folder: Path) -> dict[str, Any]:
         value = section.get(key) if isinstance(section, dict) else None
         if isinstance(section, dict) and isinstance(value, str | os.PathLike):
             section[key] = _anchored_path(os.fspath(value), folder)
+        elif isinstance(section, dict) and key == "retrains" and isinstance(value, list):
+            section[key] = [
+                _anchored_path(os.fspath(one), folder) if isinstance(one, str | os.PathLike) else one
+                for one in value
+            ]
         elif isinstance(value, dict) and (
             found := re.fullmatch("((?:sqlite|duckdb):///)([^:]+|.:[^:]+)", str(value.get("url")))
         ):

@@ -54,6 +54,8 @@ def _column_conflicts(config: Config) -> Iterator[str]:
         yield "A threshold and columns.prediction both say what was predicted. Keep one."
     if columns.count and config.data.truth:
         yield "columns.count cannot be combined with data.truth: counted rows have nothing to join on."
+    if (rules := config.regression_rules).must_detect is not None and rules.must_detect <= rules.recall_drop:
+        yield "regression.must_detect must be more than regression.recall_drop, which is tolerated."
     if columns.count and config.split.keys:
         yield "columns.count cannot be combined with split.keys: counted rows have no keys."
     for column in sorted(config.gate.slices.keys() - map(str, columns.slices)):

@@ -40,6 +40,8 @@ class Drift(Record):
     """What the automatic promotions since a person's last one have added up to."""
 
     steps: int = 0
+    # The share of rows whose label was changed.
+    relabelled: float = 0.0
     macro_f1: Fall = Fall()
     recall: dict[str, Fall] = {}
 

@@ -139,6 +139,9 @@ class ClassChange(Record):
     f1_before: float | None
     f1_after: float | None
     recall_change: float
+    # The drop in recall that is tolerated; and the least fall that would show nine times in ten, if any would.
+    tolerance: float | None = None
+    smallest_drop: float | None = None
     lost: int | None = None
     gained: int | None = None
     lost_to: dict[str, int] = {}
@@ -156,6 +159,10 @@ class Comparison(Record):
     change: float
     standard_error: float
     classes: list[ClassChange]
+    # The classes that have too few rows to show even their total loss.
+    blind: list[str] = []
+    # Paired rows whose label is not the baseline's.
+    relabelled: int = 0
 
 
 class CalibrationBin(Record):
@@ -259,6 +266,8 @@ class Result(Record):
         parts = [f"{listed(keys, len(keys))}{named}" for named, keys in together.items()]
         if self.passed and self.scores:
             parts = [f"macro F1 {self.scores.macro.f1:.3f} on {plural(self.rows, 'row')}"]
+        if self.passed and self.comparison and self.comparison.blind:
+            parts.append(f"{plural(len(self.comparison.blind), 'class')} too small to show even a total loss")
         waived, warnings = self.with_status("waived"), self.with_status("warn")
         parts += [plural(len(waived), "waived failure")] if waived else []
         # One check may warn of a hundred classes, and must not bury another.

@@ -195,7 +195,7 @@ def test_compare_shows_each_classs_change_and_says_how_it_compared(cli):
     table("a>a*50 c>a*12").write_csv("new.csv")
     assert all(
         text in cli("compare", "old.csv", "new.csv").text
-        for text in ("paired by id", "c 1.000 0.000 -1.000 12 0", "went to a (12)", "r50")
+        for text in ("paired by id", "c 1.000 0.000 -1.000 0.050", "went to a (12)", "r50")
     )
     cli("score", "old.csv", "--json", "old.json")
     done = cli("compare", "old.json", "new.csv")
@@ -290,3 +290,9 @@ def test_long_class_names_break_at_an_underscore(cli):
     pl.DataFrame({"label": names, "prediction": names[::-1]}).write_csv("p.csv")
     words = {word for word in cli("score", "p.csv").out.split() if word.startswith("balance")}
     assert all(word.endswith("_") or word in names for word in words)
+
+
+def test_init_takes_a_unique_column_that_is_named_like_an_id(cli):
+    rows = table("a>a*50 a>b*5 b>b*40 b>a*5").rename({"id": "sample_id"})
+    rows.select(pl.lit(1).alias("user_id"), pl.all()).write_csv("p.csv")
+    assert (cli("init", "p.csv").code, 'id = "sample_id"' in Path("tailcheck.toml").read_text()) == (0, True)

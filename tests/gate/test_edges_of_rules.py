@@ -146,10 +146,11 @@ def test_stated_shares_may_miss_one_only_by_rounding(share, faults):
 
 
 @pytest.mark.parametrize("weight", [1e-3, 1, 1e3])
-@pytest.mark.parametrize(("cells", "score"), [("a>a*60 b>b*40", "macro_f1"), ("a>a*90 b>b*10", "macro_recall")])
-def test_whether_a_class_mix_has_shifted_does_not_hang_on_the_scale_of_the_weights(weight, cells, score):
-    after, before = (table(rows).with_columns(w=pl.lit(weight)) for rows in (cells, "a>a*50 b>b*50"))
-    assert gate(after, before, columns={"weight": "w"}, regression={"paired": False}).comparison.score == score
+@pytest.mark.parametrize("cells", ["a>a*54 a>b*6 b>b*36 b>a*4", "a>a*81 a>b*9 b>b*9 b>a"])
+def test_another_class_mix_is_no_change_at_any_scale_of_the_weights(weight, cells):
+    after, before = (table(rows).with_columns(w=pl.lit(weight)) for rows in (cells, "a>a*45 a>b*5 b>b*45 b>a*5"))
+    result = gate(after, before, columns={"weight": "w"}, regression={"paired": False})
+    assert result.comparison.change == pytest.approx(0)
 
 
 def test_unlabelled_sets_are_not_taken_for_repeated_members():

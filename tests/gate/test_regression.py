@@ -32,7 +32,7 @@ def both(cells, settings=None, **rules):
 @pytest.mark.parametrize(("before", "after"), [(OLD, OLD), (FALLEN, OLD), ("a>b b>a", "a>a b>b")])
 def test_no_change_or_an_improvement_passes(before, after):
     result = compared(before, after)
-    assert (result.verdict, found(result, "warn")) == ("passed", set())
+    assert (result.verdict, found(result, "warn") - {"baseline.power"}) == ("passed", set())
 
 
 @pytest.mark.parametrize(("ids", "method"), [("r", "paired by id"), (None, "paired by position")])
@@ -229,9 +229,9 @@ def test_fishers_test_forgives_the_tolerance_first(hits, fails):
     assert ("regression.recall:c" in found(result)) == fails
 
 
-def test_across_two_class_mixes_macro_recall_is_judged():
+def test_the_baseline_is_reweighted_to_the_candidates_class_mix():
     result = compared("a>a*900 a>b*100 b>b*900 b>a*100", "a>a*9000 a>b*1000 b>b*90 b>a*10", paired=False)
-    assert (result.verdict, result.comparison.score, result.comparison.change) == ("passed", "macro_recall", 0)
+    assert (result.verdict, result.comparison.score, result.comparison.change) == ("passed", "macro_f1", 0)
 
 
 def test_a_rename_does_not_hide_a_lost_class():
@@ -456,15 +456,15 @@ def test_slice_whose_class_mix_has_shifted_is_not_blocked_on_accuracy():
         for cells in ("a>a*900 b>b*50 b>a*50", "a>a*200 b>b*400 b>a*400")
     )
     result = gate(after, before, columns={"slices": "language"}, regression={"paired": False})
-    assert (result.passed, "regression.recall@language=en" in found(result, "warn")) == (True, True)
+    assert (result.passed, found(result, "warn")) == (True, set())
 
 
-def test_class_mix_that_shifts_through_the_weights_is_judged_on_recall():
+def test_class_mix_that_shifts_through_the_weights_is_no_change():
     before, after = (
         table(GOOD).with_columns(w=pl.when(label="b").then(weight).otherwise(1.0)) for weight in (1.0, 0.1)
     )
     result = gate(after, before, columns={"weight": "w"}, regression={"paired": False})
-    assert (result.passed, result.comparison.score) == (True, "macro_recall")
+    assert (result.passed, result.comparison.change) == (True, pytest.approx(0))
 
 
 @pytest.mark.parametrize(

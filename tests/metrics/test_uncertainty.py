@@ -65,7 +65,7 @@ def test_the_paired_error_equals_brute_force():
 def test_the_unpaired_error_borrows_the_larger_spread_and_allows_for_bias():
     label, before, _ = small_sample(2)
     error, bias = spread_of(brute_force(label, before, "macro", "f1", range(5), np.arange(25)))
-    perfect = np.repeat(np.arange(5), 20)
+    perfect = np.tile(label, 4)
     sides = cells_of(5, label, before)[0], cells_of(5, perfect, perfect)[0]
     drop = Unpaired(*sides, ((25, 25), (100, 100))).drop("f1", np.ones(5, bool))
     back = Unpaired(*reversed(sides), ((100, 100), (25, 25))).drop("f1", np.ones(5, bool))

@@ -1,6 +1,7 @@
 """`tailcheck init`."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,11 @@ from tailcheck.api import check, promote
 from tailcheck.cli.app import Options
 from tailcheck.cli.options import settings_from
 from tailcheck.cli.progress import showing_progress
-from tailcheck.gate.advice import Advice, advise, beats_chance
+from tailcheck.gate.advice import Advice, advise, beats_chance, rows_to_label
 from tailcheck.reports import terminal
 from tailcheck.reports.starter import render_config
 from tailcheck.run.request import Request
-from tailcheck.run.steps import begin, execute
+from tailcheck.run.steps import Run, begin, load, metrics, validate
 from tailcheck.schemas.config_file import DEFAULT_FILE, default_name, read_config
 from tailcheck.schemas.errors import config_error
 from tailcheck.schemas.result import Result
@@ -34,13 +35,9 @@ def command(options: Options) -> int:
         )
     if options.table == "-":
         raise config_error("A config cannot point at standard input.", "Give init a path.")
-    run = begin(
-        Request(
-            "score", overrides={"name": default_name(path), **settings_from(options)}, predictions=options.table
-        )
-    )
+    settings = {"name": default_name(path), **settings_from(options)}
     with showing_progress():
-        result = execute(run)
+        run, result = _scored(options.table, settings)
     faults = [check for check in result.with_status("fail") if not rule_of(check).adjustable]
     if faults or run.plan is None:
         terminal.show(console, result, gating=False)
@@ -65,6 +62,22 @@ def command(options: Options) -> int:
     terminal.say(console, outcome)
     terminal.say(console, "Next: tailcheck check" + ("" if options.config == DEFAULT_FILE else f" {path}"))
     return 0
+
+
+def _scored(table: str, settings: dict[str, Any]) -> tuple[Run, Result]:
+    """Without an id, rows pair only by position. So a column such as `sample_id` becomes the id, if it can."""
+    run = begin(Request("score", overrides=settings, predictions=table))
+    with run.workspace:
+        loaded = load(run)
+        result = metrics(validate(loaded)).result
+    assert result
+    is_open = loaded.rows and "id" not in result.read_as and "columns.id" not in settings
+    for name in loaded.rows.tables["test"].shards[0].header if loaded.rows and is_open else ():
+        if re.search(r"(?i:(^|[\W_])(u?u?id|guid|key))$|[a-z]I[Dd]$", name):
+            keyed, again = _scored(table, {**settings, "columns.id": name})
+            if again.verdict == result.verdict and again.scores == result.scores:
+                return keyed, again
+    return run, result
 
 
 def _first_baseline(path: Path, settings: dict[str, Any], table: str) -> str:
@@ -97,6 +110,10 @@ def _summary(result: Result, advice: Advice, path: Path) -> Iterator[str]:
         yield f"Too few rows to gate, so a miss of the floor only warns: {listed(advice.too_small)}. Label more of them."
     if advice.never_found:
         yield f"This model never finds {listed(advice.never_found)}. A waiver in the config accepts that for a while."
+    for wanted, more in zip(("their total loss", "a fall of 0.5 in recall"), rows_to_label(result), strict=True):
+        if more:
+            rows = listed([f"{name} (+{rows:,})" for name, rows in sorted(more.items(), key=lambda one: -one[1])])
+            yield f"Label about {plural(sum(more.values()), 'more row')} so that these classes would show {wanted}: {rows}."
     yield f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor."
     if advice.false_blocks > OFTEN:
         yield "More test rows for the weakest classes would lower that."

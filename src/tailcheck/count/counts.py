@@ -38,6 +38,9 @@ class Counts:
     weight_ratios: Tally | None = None
     # For each class: the rows predicted as it, and the sum of its probability on those and on all rows.
     backing: Tally | None = None
+    # To compare two models' scores: their bins and their log losses, by model and bucket of rows.
+    ranks_by_bucket: Ranks | None = None
+    losses_by_bucket: Tally | None = None
 
     def _parts(self) -> dict[str, Any]:
         return {part.name: value for part in fields(self) if (value := getattr(self, part.name)) is not None}
@@ -121,18 +124,27 @@ class Counts:
                 found.append((column, f"{column}={value}", Counts(**parts)))
         return found
 
+    def as_one_class(self, right: str, factors: Floats | None = None) -> Cells:
+        """All rows as one class, whose recall is their accuracy. `factors` weighs each class's rows, if a row has one class."""
+        rows = self.rows
+        n, w, w2 = (rows[name].to_numpy().astype(np.float64) for name in AMOUNTS)
+        factor = 1 if factors is None or self.sets else factors[rows["label"].to_numpy()]
+        group = rows["group"].to_numpy().astype(np.int64) if "group" in rows.columns else None
+        found = np.where(rows[right].to_numpy(), 0, NO_CLASS)
+        return Cells(1, np.zeros(len(n), np.int64), found, n, w * factor, w2 * factor**2, group, group is not None)
+
     def unweighted(self) -> "Counts":
         return Counts(self.cells, self.sets).changed(with_unit_weights)
 
     def arrays(self, classes: int, *predictions: str) -> list[Cells]:
         """The cells over all slices, once for each prediction column, lined up with each other."""
-        keys = [*{"bucket"} & set(self.cells.keys), "label", *predictions]
+        keys = [*{"bucket", "group"} & set(self.cells.keys), "label", *predictions]
         # A fixed order makes floating-point sums the same on every run.
         cells = Tally(self.cells.frame.select(*keys, *AMOUNTS), tuple(keys)).by(*keys).frame.sort(keys)
         n, w, w2 = (cells[name].to_numpy().astype(np.float64) for name in AMOUNTS)
-        bucket = cells["bucket"].to_numpy().astype(np.int64) if "bucket" in keys else None
+        bucket = None if keys[0] == "label" else cells[keys[0]].to_numpy().astype(np.int64)
         return [
-            Cells(classes, cells["label"].to_numpy(), cells[name].to_numpy(), n, w, w2, bucket)
+            Cells(classes, cells["label"].to_numpy(), cells[name].to_numpy(), n, w, w2, bucket, "group" in keys)
             for name in predictions
         ]
 

@@ -44,6 +44,8 @@ class BaselineEvidence:
     is_candidate: bool = False
     # The predictions are chosen by date, and the baseline is not of that date.
     is_of_another_day: bool = False
+    # Both models' scores on their own rows, where the comparison may turn out unpaired.
+    scores_apart: Counts | None = None
 
 
 @dataclass(frozen=True)

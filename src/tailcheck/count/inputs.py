@@ -35,6 +35,10 @@ class Inputs:
     has_ids: bool
     digests_rows: bool
 
+    @property
+    def compares_scores(self) -> bool:
+        return all(part in self.tables and self.tables[part].probability_classes for part in ("test", "baseline"))
+
 
 def about_the_baseline(error: InputError) -> InputError:
     """The candidate can still be scored."""
@@ -55,7 +59,7 @@ def open_inputs(wanted: Wanted, opener: Opener) -> Inputs:
     trained_on = train or (test if "split" in test else ())
     compares_ids = config.split.keys is None and "id" in test and "id" in trained_on
     compares_ids = compares_ids and config.severity.get("split.leakage") != "off"
-    seeks_leaks = compares_ids or bool(config.split.keys)
+    seeks_leaks = compares_ids or bool(config.split.keys or (config.columns.group and trained_on))
     # A query or a frame has no bytes to recognise it by later.
     digests_rows = wanted.digest and "id" in test and not all(table.source.files for table in test.inputs)
     needs_rows = wanted.rows or bool(pairing) or seeks_leaks or digests_rows or ("split" in test and "id" in test)

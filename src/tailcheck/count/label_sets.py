@@ -98,11 +98,11 @@ class MultiLabel:
         """For each row, what it is counted under apart from its classes."""
         kept = [
             pl.col(name)
-            for name in (*slice_keys(batch.columns), "weight", "baseline_weight", "day")
+            for name in (*slice_keys(batch.columns), "weight", "baseline_weight", "day", "group")
             if name in batch.columns
         ]
         groups = batch.with_columns(unlabelled=left_out["label"])
-        if "prediction" in self.columns:
+        if "prediction" in self.columns and "group" not in batch.columns:
             groups = groups.with_columns(buckets_of(batch["id" if "id" in batch.columns else "row"], BUCKETS))
             kept.append(pl.col("bucket"))
         if "baseline_label" in self.columns:

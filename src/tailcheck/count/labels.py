@@ -13,7 +13,7 @@ from tailcheck.engine.tally import EXAMPLE_IDS, Tally, tallied
 from tailcheck.metrics.hashing import mixed
 
 SIDES = ("label", "prediction", "baseline_label", "baseline_prediction")
-BUCKETS = 32
+BUCKETS, GROUP_BUCKETS = 32, 256
 
 
 def row_weights(names: list[str]) -> pl.Expr:
@@ -57,6 +57,13 @@ def buckets_of(keys: pl.Series, buckets: int) -> pl.Series:
     return pl.Series("bucket", (hashes % np.uint64(buckets)).astype(np.uint8))
 
 
+def with_groups_in_buckets(batch: pl.DataFrame) -> pl.DataFrame:
+    """However many groups there are, their counts then fit in memory. A missing group stays missing."""
+    return batch.with_columns(
+        group=pl.when(pl.col("group").is_not_null()).then(buckets_of(batch["group"], GROUP_BUCKETS))
+    )
+
+
 def numbers_in(batch: pl.DataFrame) -> dict[str, Any]:
     """The parts of Counts that any kind of table has for its numeric columns."""
     spans, ratios = dict[str, Span](), None
@@ -74,5 +81,5 @@ def numbers_in(batch: pl.DataFrame) -> dict[str, Any]:
 
 def count_labels(table: str, batch: pl.DataFrame) -> Counts:
     """Cells keep their spellings, so that this needs no vocabulary and no first pass."""
-    keys = slice_keys(batch.columns) + [name for name in (*SIDES, "side", "day") if name in batch.columns]
+    keys = slice_keys(batch.columns) + [name for name in (*SIDES, "side", "day", "group") if name in batch.columns]
     return Counts(cells_of(batch, keys, table), **numbers_in(batch))

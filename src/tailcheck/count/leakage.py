@@ -64,7 +64,7 @@ def _keys(name: str, exact: bool, shown: bool, batch: pl.DataFrame) -> pl.DataFr
 def key_overlaps(engine: Engine, test: Stream, train: Stream, id_keys: set[str]) -> dict[str, Overlap]:
     """One entry for each of `split.keys`. Ids are compared exactly, and other text ignoring case and spacing."""
     found = {}
-    for name in (name for name in test.schema if name.startswith(KEY)):
+    for name in (name for name in test.schema if name.startswith(KEY) and name in train):
         sides = [
             engine.partition(table.needing(name), partial(_keys, name, name in id_keys, table is test))
             for table in (test, train)

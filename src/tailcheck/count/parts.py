@@ -53,11 +53,12 @@ class Ranks(Tally):
 
     # Bits dropped from the number of each bin.
     coarseness: int = 0
+    choices: tuple[int, ...] = COARSENESS
 
     def merge(self, others: Sequence[Self]) -> Self:
         coarseness = max(part.coarseness for part in (self, *others))
         total = Tally.merge(self._coarser(coarseness), [part._coarser(coarseness) for part in others])
-        for step in COARSENESS:
+        for step in self.choices:
             if step > total.coarseness and total.size > MOST_BINS:
                 total = total._coarser(step).by(*self.keys)
         return total

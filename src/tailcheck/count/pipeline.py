@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -12,18 +12,19 @@ import polars as pl
 from tailcheck.count.account import confirm_usable, digest_of_rows, facts_of, left_out
 from tailcheck.count.classify import classified, from_the_record, spellings_in
 from tailcheck.count.counts import Counts, slice_keys
-from tailcheck.count.evidence import BaselineEvidence, Evidence, Pairing
+from tailcheck.count.evidence import BaselineEvidence, Evidence
 from tailcheck.count.inputs import Inputs, Wanted, about_the_baseline, engine_for, open_inputs
 from tailcheck.count.label_sets import MultiLabel, count_spellings
-from tailcheck.count.labels import SIDES, count_labels
+from tailcheck.count.labels import SIDES, count_labels, with_groups_in_buckets
 from tailcheck.count.leakage import Overlap, key_overlaps, labels_agree, overlap
 from tailcheck.count.parts import CellCounts
 from tailcheck.count.probabilities import WithProbabilities
+from tailcheck.count.score_changes import ScoresByBucket
 from tailcheck.count.vocabulary import UNLABELLED, Spellings, Vocabulary
 from tailcheck.engine.join import join
 from tailcheck.engine.local import Engine
 from tailcheck.engine.stream import Stream
-from tailcheck.engine.tally import tallied
+from tailcheck.engine.tally import add, tallied
 from tailcheck.engine.unique import only_ids, read_unique
 from tailcheck.rows.baseline import Recorded, Snapshot
 from tailcheck.rows.opening import Opener
@@ -105,8 +106,10 @@ def _gather(inputs: Inputs, wanted: Wanted, opener: Opener, engine: Engine) -> t
     if inputs.recorded:
         baseline, problem = _recorded(inputs.recorded, vocabulary)
     elif "baseline" in counts:
-        pairs = _pairs(rows, keyed, inputs.pairing, vocabulary) if inputs.pairing else None
+        pairs = _pairs(rows, keyed, inputs, vocabulary) if inputs.pairing else None
         baseline = _baseline(rows, counts["baseline"], pairs, inputs, wanted, opener)
+        if inputs.compares_scores and (baseline.is_of_another_day or not pairs):
+            baseline = replace(baseline, scores_apart=_scores_apart(rows, vocabulary))
     extremes = {
         part: found.extremes.merge([surveys[part].extremes] if surveys else []) for part, found in spelled.items()
     }
@@ -138,14 +141,11 @@ def _to_count(table: Table, test: Table, test_rows: Stream, engine: Engine) -> S
     rows = test_rows if table.source is test.source else labelled_rows(table, engine)[0]
     unused = []
     if table.part == "train":
-        unused = ["prediction", "weight", "probabilities", "day", *slice_keys(rows.schema)]
-    elif table.part == "baseline":
-        # Probabilities stay only to be checked, where the predictions come from them.
-        unused = [
-            name
-            for name, goes in (("probabilities", "prediction" in table), ("weight", "weight" not in test))
-            if goes
-        ]
+        unused = ["prediction", "weight", "probabilities", "day", "group", *slice_keys(rows.schema)]
+    elif table.part == "baseline" and "weight" not in test:
+        unused = ["weight"]
+    if "group" in rows and table.part != "train":
+        rows = engine.map(rows, with_groups_in_buckets)
     if test.is_multi_label and table.part != "train" and "id" not in rows:
         rows = engine.numbered(rows)
     return (
@@ -191,6 +191,8 @@ def _vocabulary(found: dict[Part, Counts], inputs: Inputs, wanted: Wanted) -> Vo
         spellings |= {name: {s: n for s, n in rows.items() if s is not None} for name, rows in recorded.items()}
     if test.probability_classes:
         spellings["probabilities"] = dict.fromkeys(test.probability_classes, 0)
+    if inputs.compares_scores and "baseline" in found:
+        spellings["baseline_probabilities"] = dict.fromkeys(inputs.tables["baseline"].probability_classes, 0)
     stored = inputs.recorded or wanted.baseline
     return Vocabulary(spellings, test.config, stored.label_map if isinstance(stored, Recorded | Snapshot) else {})
 
@@ -220,7 +222,11 @@ def _count(
         return replace(counter(chosen(batch)), splits=splits)
 
     keep = only_ids if inputs.compares_ids and table.part != "baseline" else None
-    keep = partial(for_pairing, table.part, "id") if inputs.pairing == "id" and table.part != "train" else keep
+    keep = (
+        partial(for_pairing, table.part, "id", inputs.compares_scores)
+        if inputs.pairing == "id" and table.part != "train"
+        else keep
+    )
     if "id" in rows and table.part != "train":
         counts, keyed = read_unique(engine, rows, table.heading("id"), count, keep, chosen)
     else:
@@ -229,25 +235,58 @@ def _count(
     return counts, keyed
 
 
-def for_pairing(part: Part, key: str, batch: pl.DataFrame) -> pl.DataFrame:
+def for_pairing(part: Part, key: str, with_scores: bool, batch: pl.DataFrame) -> pl.DataFrame:
     """The columns that a table brings to the join, with `key` as the id."""
     own = pl.col(name for name in ("label", "prediction", "weight") if name in batch.columns)
     columns = (
         [own.name.prefix("baseline_")] if part == "baseline" else [own, *map(pl.col, slice_keys(batch.columns))]
     )
+    if part == "test" and "group" in batch.columns:
+        columns.append(pl.col("group"))
+    if with_scores:
+        # A promoted run keeps this precision, and both models must be ranked at the same.
+        narrow = pl.Array(pl.Float32, cast("pl.Array", batch.schema["probabilities"]).size)
+        columns.append(pl.col("probabilities").cast(narrow).alias(f"{part} scores"))
     return batch.select(pl.col(key).alias("id"), *columns)
 
 
-def _pairs(rows: OpenRows, keyed: dict[Part, Stream], pairing: Pairing, vocabulary: Vocabulary) -> Counts:
-    engine, test, columns = rows.engine, rows.tables["test"], {side: side for side in SIDES}
-    sides = [
-        keyed[part]
-        if pairing == "id"
-        else engine.partition(engine.numbered(rows.streams[part]), partial(for_pairing, part, "row"))
+def _score_counter(rows: OpenRows, vocabulary: Vocabulary) -> ScoresByBucket:
+    spellings = {part: rows.tables[part].probability_classes for part in PAIRED}
+    return ScoresByBucket(vocabulary, spellings, rows.tables["test"].is_multi_label)
+
+
+def _scores_apart(rows: OpenRows, vocabulary: Vocabulary) -> Counts:
+    counter, engine = _score_counter(rows, vocabulary), rows.engine
+    return add(
+        engine.count(engine.numbered(rows.streams[part]), partial(counter.of, part, CLASS_COLUMNS[part]["label"]))
         for part in PAIRED
-    ]
-    counter = MultiLabel(vocabulary, columns) if test.is_multi_label else partial(count_labels, test.source.name)
-    counts = engine.count(join(engine, *sides), counter)
+    )
+
+
+def _pairs(rows: OpenRows, keyed: dict[Part, Stream], inputs: Inputs, vocabulary: Vocabulary) -> Counts:
+    engine, test, columns = rows.engine, rows.tables["test"], {side: side for side in SIDES}
+    sides = [keyed[part] for part in PAIRED]
+    if inputs.pairing == "position":
+        sides = [
+            engine.partition(
+                engine.numbered(rows.streams[part]), partial(for_pairing, part, "row", inputs.compares_scores)
+            )
+            for part in PAIRED
+        ]
+    decisions = MultiLabel(vocabulary, columns) if test.is_multi_label else partial(count_labels, test.source.name)
+    scores = _score_counter(rows, vocabulary) if inputs.compares_scores else None
+
+    def count(batch: pl.DataFrame) -> Counts:
+        if scores is None:
+            return decisions(batch)
+        return replace(
+            scores.of_pairs(batch),
+            cells=(own := decisions(batch.drop("test scores", "baseline scores"))).cells,
+            sets=own.sets,
+            weight_ratios=own.weight_ratios,
+        )
+
+    counts = engine.count(join(engine, *sides), count)
     return classified(counts, vocabulary, {} if counts.sets else columns)
 
 
@@ -285,13 +324,16 @@ def _overlaps(
     rows: OpenRows, keyed: dict[Part, Stream], inputs: Inputs, vocabulary: Vocabulary
 ) -> dict[str, Overlap]:
     test, train = rows.streams["test"], rows.streams["train"]
+    tables = rows.tables["test"].inputs
+    id_keys = {name for table in tables for name, at in table.binding.items() if at == table.binding.get("id")}
+    by_key = key_overlaps(rows.engine, test, train, id_keys)
     if not inputs.compares_ids:
-        tables = rows.tables["test"].inputs
-        id_keys = {name for table in tables for name, at in table.binding.items() if at == table.binding.get("id")}
-        return key_overlaps(rows.engine, test, train, id_keys)
+        return by_key
     found = overlap(rows.engine, keyed["test"], keyed["train"])
     is_suspect = found.row_numbers and found.leaked > 0
-    return {"id": replace(found, same_rows=is_suspect and labels_agree(rows.engine, test, train, vocabulary))}
+    return by_key | {
+        "id": replace(found, same_rows=is_suspect and labels_agree(rows.engine, test, train, vocabulary))
+    }
 
 
 def _identities(rows: OpenRows, inputs: Inputs, wanted: Wanted) -> dict[str, Input]:

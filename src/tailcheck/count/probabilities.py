@@ -14,7 +14,7 @@ from tailcheck.count.parts import Ranks
 from tailcheck.count.vocabulary import UNLABELLED, Vocabulary
 from tailcheck.engine.tally import Tally, add
 from tailcheck.metrics import calibration
-from tailcheck.metrics.cells import Floats, Ints, Mask
+from tailcheck.metrics.cells import NO_CLASS, Floats, Ints, Mask
 from tailcheck.metrics.ranking import binned
 from tailcheck.rows.canonical import NEGATIVE
 
@@ -35,21 +35,16 @@ class WithProbabilities:
 
     def __call__(self, batch: pl.DataFrame) -> Counts:
         counts, encode = self.decisions(batch), self.vocabulary.encode
-        classes, owner = np.unique(encode("probabilities", pl.Series(self.spellings)), return_inverse=True)
-        rows, codes = MultiLabel(self.vocabulary, {"label": "label"}).members(batch)["label"]
-        is_own, usable = np.zeros((len(classes), batch.height), bool), np.ones(batch.height, bool)
-        has_column = np.isin(codes, classes)
-        is_own[np.searchsorted(classes, codes[has_column]), rows[has_column]] = True
-        usable[rows[codes == UNLABELLED if counts.sets else ~has_column]] = False
-        if not usable.any():
+        if (
+            found := by_class(
+                batch, self.vocabulary, "label", "probabilities", self.spellings, every_row=bool(counts.sets)
+            )
+        ) is None:
             return counts
-        batch, is_own = (batch, is_own) if usable.all() else (batch.filter(usable), is_own[:, usable])
-        probabilities = np.zeros((len(classes), batch.height))
-        for place, values in zip(owner, batch["probabilities"].to_numpy().T, strict=True):
-            probabilities[place] += values
-        # Values out of range fail `values.valid`; until then they must not upset the arithmetic.
-        probabilities = np.fmin(np.fmax(probabilities, 0, out=probabilities), 1, out=probabilities)
-        positive = int(owner[1]) if self.spellings[0] == NEGATIVE else None
+        batch, classes, probabilities, is_own = found
+        positive = None
+        if self.spellings[0] == NEGATIVE:
+            positive = int(np.searchsorted(classes, encode("probabilities", pl.Series(self.spellings[1:]))[0]))
         keys = batch.select(*slice_keys(batch.columns), *{"n", "weight"} & set(batch.columns), "label")
         counts = replace(
             counts, ranks=add(_ranks(keys, probabilities, is_own, classes, two_sided=positive is not None))
@@ -60,9 +55,7 @@ class WithProbabilities:
             )
         if self.epsilon is None:
             return counts
-        return replace(
-            counts, losses=self._losses(keys, probabilities, np.searchsorted(classes, codes[usable]), positive)
-        )
+        return replace(counts, losses=self._losses(keys, probabilities, is_own.argmax(axis=0), positive))
 
     def _losses(self, rows: pl.DataFrame, probabilities: Floats, label: Ints, positive: int | None) -> Tally:
         own = probabilities[label, np.arange(len(label))]
@@ -80,6 +73,29 @@ class WithProbabilities:
         rows = rows.with_columns(**losses, bin=calibration.confidence_bins(confidence))
         keys = (*slice_keys(rows.columns), "bin")
         return Tally(weighed(rows, keys, *sums), keys)
+
+
+def by_class(
+    batch: pl.DataFrame, vocabulary: Vocabulary, labels: str, scores: str, spellings: list[str], *, every_row: bool
+) -> tuple[pl.DataFrame, Ints, Floats, Mask] | None:
+    """The labelled rows; the classes that have a score; each one's scores; and which rows are its own.
+
+    `labels` and `scores` are the vocabulary's names. Unless `every_row`, a row whose class has no score is left out.
+    """
+    classes, owner = np.unique(vocabulary.encode(scores, pl.Series(spellings)), return_inverse=True)
+    rows, codes = MultiLabel(vocabulary, {"label": labels}).members(batch)["label"]
+    is_own, usable = np.zeros((len(classes), batch.height), bool), np.ones(batch.height, bool)
+    has_column = np.isin(codes, classes[classes != NO_CLASS])
+    is_own[np.searchsorted(classes, codes[has_column]), rows[has_column]] = True
+    usable[rows[codes == UNLABELLED if every_row else ~has_column]] = False
+    if not usable.any():
+        return None
+    batch, is_own = (batch, is_own) if usable.all() else (batch.filter(usable), is_own[:, usable])
+    probabilities = np.zeros((len(classes), batch.height))
+    for place, values in zip(owner, batch["probabilities"].to_numpy().T, strict=True):
+        probabilities[place] += values
+    # Values out of range fail `values.valid`; until then they must not upset the arithmetic.
+    return batch, classes, np.fmin(np.fmax(probabilities, 0, out=probabilities), 1, out=probabilities), is_own
 
 
 def _backing(probabilities: Floats, classes: Ints, predicted: Ints) -> Tally:

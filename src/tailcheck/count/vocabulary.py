@@ -18,8 +18,9 @@ from tailcheck.text.wording import listed, nearest, quoted
 UNLABELLED = -2
 # The rows of each spelling in one column; None is a missing value.
 Spellings = dict[str | None, int]
-# The columns that spell classes are these, and "train", "baseline_label" and "probabilities".
+# The columns that spell classes are these, and "label", "train" and "baseline_label".
 PREDICTED = ("prediction", "baseline_prediction")
+SCORED = ("probabilities", "baseline_probabilities")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)(?:[.,]0+)?")
 # How numpy.savetxt writes any number.
 _SAVETXT = re.compile(r"-?\d\.\d{18}e[+-]\d\d")
@@ -137,7 +138,7 @@ class Vocabulary:
 
     def _renamed(self, column: str, values: Spellings) -> dict[str, str]:
         names = {s: name for s in values if s is not None and s != NEGATIVE and (name := clean(s))}
-        if self._unlabelled and column not in (*PREDICTED, "probabilities"):
+        if self._unlabelled and column not in (*PREDICTED, *SCORED):
             marks: set[str | None] = {
                 s for s in values if s is not None and as_whole(self._folded(clean(s))) in self._unlabelled
             }
@@ -187,6 +188,6 @@ class Vocabulary:
             raise InputError(
                 "labels.unknown", message, f"{nearest(name, others)}For more, use columns.probabilities."
             )
-        for column in (*PREDICTED, "probabilities"):
+        for column in (*PREDICTED, *SCORED):
             if NEGATIVE in self.spellings.get(column, {}):
                 self.names[column][NEGATIVE] = others[0] if others else f"not {name}"

@@ -72,7 +72,7 @@ def with_own_columns(rows: OpenRows, pairing: Pairing | None) -> Stream:
         ("id", rows.streams["baseline"]) if pairing == "id" else ("row", engine.numbered(rows.streams["baseline"]))
     )
     own = engine.partition(engine.numbered(own), lambda batch: batch.with_columns(id=key))
-    joined = join(engine, own, engine.partition(baseline, partial(for_pairing, "baseline", key)))
+    joined = join(engine, own, engine.partition(baseline, partial(for_pairing, "baseline", key, False)))
     return engine.map(joined, lambda batch: batch.filter(pl.col("side") != ONLY_RIGHT).sort("row"))
 
 

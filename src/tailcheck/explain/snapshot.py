@@ -8,6 +8,7 @@ import polars as pl
 from tailcheck.count.counts import slice_keys
 from tailcheck.count.pipeline import OpenRows
 from tailcheck.count.vocabulary import Vocabulary
+from tailcheck.rows.baseline import PROBABILITY
 from tailcheck.sources.spelling import spelled
 from tailcheck.sources.workspace import Workspace
 
@@ -15,10 +16,14 @@ from tailcheck.sources.workspace import Workspace
 def write_snapshot(rows: OpenRows, vocabulary: Vocabulary, workspace: Workspace) -> Path:
     """Labels are saved as class names, which stay right when a model's class numbers change."""
     schema = rows.streams["test"].schema
-    columns = [pl.col(name) for name in ("id", "row", "n", "weight") if name in schema]
+    columns = [pl.col(name) for name in ("id", "row", "n", "weight", "group") if name in schema]
     columns += [spelled(pl.col(name), schema[name]) for name in slice_keys(schema)]
     for side in ("label", "prediction"):
         columns += _named(side, schema[side], vocabulary.names[side])
+    places = defaultdict(list)
+    for at, spelling in enumerate(rows.tables["test"].probability_classes):
+        places[vocabulary.names["probabilities"][spelling]].append(pl.col("probabilities").arr.get(at))
+    columns += [pl.sum_horizontal(own).cast(pl.Float32).alias(PROBABILITY + name) for name, own in places.items()]
     parts = []
     for batch in rows.engine.batches(rows.engine.map(rows.streams["test"], lambda batch: batch.select(columns))):
         parts.append(workspace.new_file())

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from tailcheck.metrics.cells import Floats, Mask
 from tailcheck.metrics.intervals import wilson
+from tailcheck.metrics.power import paired_rows
 from tailcheck.metrics.resampling import redraw
 from tailcheck.schemas.result import Result
 
@@ -87,6 +89,20 @@ def advise(result: Result) -> Advice:
         [tested[at].label for at in np.flatnonzero(~is_judged & ~never_found)],
         [tested[at].label for at in np.flatnonzero(never_found)],
     )
+
+
+def rows_to_label(result: Result) -> tuple[dict[str, int], dict[str, int]]:
+    """The further rows that each class needs before its total loss would show, and before a fall of a half would."""
+    tested = [entry for entry in result.classes if entry.support and entry.recall and not entry.excluded]
+    # Two models usually disagree on about a tenth of a class's rows.
+    z = NormalDist().inv_cdf(1 - 0.05 / max(1, len(tested)))
+    for_half = math.ceil(float(paired_rows(np.array(0.05), np.array(0.1), z, np.array(0.5))))
+    blind = {
+        entry.label: math.ceil((HITS_TO_GUARD - entry.hits) / entry.recall)
+        for entry in tested
+        if entry.recall and entry.hits < HITS_TO_GUARD
+    }
+    return blind, {entry.label: for_half - entry.support for entry in tested if entry.support < for_half}
 
 
 def _weakest(safe: Floats) -> Mask:

@@ -1,9 +1,11 @@
 """What every rule on the model is given, and the list of those rules."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tailcheck.count.evidence import Evidence
+from tailcheck.gate.retrains import Retrains
+from tailcheck.metrics.cells import Mask
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.records import Drift
 from tailcheck.schemas.result import Check
@@ -18,6 +20,7 @@ class Past:
     """What a rule may know of earlier runs."""
 
     drift: Drift | None = None
+    retrains: Retrains = field(default_factory=Retrains)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Case:
     match: Match | None
     change: Change | None
     past: Past
+    rare: Mask
 
 
 Judge = Callable[[Case], Iterable[Check]]
@@ -53,4 +57,4 @@ def make_case(evidence: Evidence, match: Match | None, config: Config, past: Pas
     rare = rare_classes(evidence.train or evidence.test, vocabulary, config.rare)
     slices = [(column, Scorecard(counts, vocabulary, rare, name)) for column, name, counts in evidence.test.slices]
     change = change_of(evidence, match, config) if match else None
-    return Case(evidence, config, Scorecard(evidence.test, vocabulary, rare), slices, match, change, past)
+    return Case(evidence, config, Scorecard(evidence.test, vocabulary, rare), slices, match, change, past, rare)

@@ -19,7 +19,8 @@ def check_edits(case: Case, failures_of: Callable[[Case], set[str]]) -> Iterator
     baseline, match = case.evidence.baseline, case.match
     if not (baseline and baseline.pairs and match and match.shared):
         return
-    if not (reweighted_rows(baseline.pairs) or match.shared.count_of("relabelled")):
+    has_new_weights = bool(case.config.columns.weight) and not baseline.weighted
+    if not (has_new_weights or reweighted_rows(baseline.pairs) or match.shared.count_of("relabelled")):
         return
 
     def failures_on(pairs: Counts) -> set[str]:
@@ -41,4 +42,6 @@ def _as_the_baseline_had_it(pairs: Counts) -> Counts:
         factor = cells.filter(is_shared).select(pl.sum("baseline_w") / pl.sum("w")).fill_nan(1).item()
         for name, power in (("w", 1), ("w2", 2)):
             earlier[name] = pl.when(is_shared).then(f"baseline_{name}").otherwise(pl.col(name) * factor**power)
+    elif "w" in cells.columns:
+        earlier |= dict.fromkeys(("w", "w2"), pl.when(True).then(pl.col("n").cast(pl.Float64)))
     return replace(pairs, cells=replace(pairs.cells, frame=cells.with_columns(**earlier)))

@@ -1,6 +1,7 @@
 """The `gate.*` checks: floors and ceilings on the whole table, on slices and on classes."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +23,7 @@ from tailcheck.schemas.config import (
 from tailcheck.schemas.result import Check, ClassScore, Interval
 from tailcheck.schemas.rule import SLACK, model_rule
 from tailcheck.scoring.rare import eligible_classes
-from tailcheck.scoring.scorecard import Scorecard
+from tailcheck.scoring.scorecard import Scorecard, optional
 from tailcheck.text.wording import clipped, listed, plural, told_apart
 
 _RULES = {key: model_rule(f"gate.{key}", metric.blames) for key, metric in (OVERALL_LIMITS | RARE_LIMITS).items()}
@@ -222,16 +223,14 @@ class _Floors:
     def _recall_at(self, at: int, point: RecallAt) -> Check:
         entry, curves, recall = self.card.classes[at], self.card.totals.curves, CLASS_LIMITS["recall"]
         curve = curves[at] if curves else None
-        if point.fpr is not None:
-            value, where = (
-                curve.recall_at_fpr(point.fpr) if curve else None,
-                f"a false-positive rate of {point.fpr:g}",
+        recalls = curve.recalls_within(point.fpr, point.precision) if curve else np.array([np.nan])
+        value, where = optional(recalls.max(keepdims=True))[0], str(point)
+        if value and curve and curve.odds is not None:
+            odds, score = float(curve.odds[recalls.argmax()]), self.case.config.columns.score
+            threshold = (
+                math.sinh(math.log(odds)) if score and score.margin and 0 < odds < math.inf else 1 - 1 / (1 + odds)
             )
-        else:
-            value, where = (
-                curve.recall_at_precision(point.precision or 0) if curve else None,
-                f"a precision of {point.precision:g}",
-            )
+            where += f" (a threshold of {threshold:.6g})"
         shown, floor = told_apart(value, point.min) if value is not None else ("undefined", f"{point.min:.3f}")
         message = f"{clipped(entry.label)}: recall at {where} is {shown}, against a floor of {floor} ({plural(entry.support, 'row')})."
         details: dict[str, Any] = {"class_": entry.label, "observed": value}
@@ -257,6 +256,7 @@ class _Floors:
             rows = (
                 plural(entry.predicted, "prediction") if is_alarms and interval else plural(entry.support, "row")
             )
+            rows = plural(entry.predicted - entry.hits, "false alarm") if metric.has_ceiling else rows
             shown, limit_shown = told_apart(value, limit)
             message = f"{name} {shown} is {_side(metric)} {limit_shown} ({f'{entry.hits:,} of ' if interval else ''}{rows}{self._uncertainty(interval)})."
             partners = (self.card.false_alarms_were if is_alarms else self.card.misses_went_to).get(at, [])
@@ -274,6 +274,8 @@ class _Floors:
 
 
 def _why_undefined(entry: ClassScore, metric: Metric) -> tuple[str, str]:
+    if metric.has_ceiling:
+        return "no test row has another label", "Add test rows of other classes."
     if metric.blames == "false alarms" and not entry.predicted:
         return "it is never predicted", "Retrain with more of it."
     if not entry.support:

@@ -15,7 +15,7 @@ from tailcheck.scoring.notes import notes_on
 from tailcheck.scoring.scorecard import Scorecard
 
 # Importing a module of rules registers them, in this order.
-from tailcheck.gate import floors, regression, erosion  # noqa: F401  # isort: skip
+from tailcheck.gate import floors, regression, scores, erosion, power  # noqa: F401  # isort: skip
 
 
 def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: datetime.date) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: d
     if needs_a_rule and (case.change or not (evidence.baseline or evidence.baseline_problem)):
         checks.append(check_rules_active(checks))
     slices = [_slice_score(card, config.gate.slices.get(column)) for column, card in case.slices]
-    is_plain = not (config.columns.weight or slices or "bucket" in evidence.test.cells.keys)
+    is_plain = not (config.columns.weight or slices or {"bucket", "group"} & set(evidence.test.cells.keys))
     return {
         "multi_label": evidence.multi_label,
         "weighted": config.columns.weight is not None,
@@ -43,7 +43,7 @@ def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: d
         "intervals": whole.intervals,
         "notes": [*notes_on(whole, evidence), *evidence.notes],
         "checks": checks,
-        "comparison": case.change and case.change.record,
+        "comparison": case.change and power.with_power(case, case.change),
         "classes": floors.with_recall_floors(whole, config.gate),
         "confusion": confusion_of(evidence.test, classes),
         "slices": sorted(slices, key=lambda part: part.scores.macro.f1 if part.scores else 2),

@@ -1,13 +1,17 @@
 """The `regression.*` checks: block a drop that chance cannot explain."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from tailcheck.count.classify import confusion_of
 from tailcheck.gate.case import Case, judge, judge_of_change
+from tailcheck.gate.retrains import BASELINE_RETRAINS
 from tailcheck.metrics.cells import Floats, Mask
 from tailcheck.metrics.changes import Drop, Paired, Unpaired
 from tailcheck.metrics.exact import ExactTests, chance_of_hits, rejections
+from tailcheck.metrics.groups import design_effects
 from tailcheck.metrics.scores import class_scores
 from tailcheck.schemas.config import OVERALL_LIMITS
 from tailcheck.schemas.result import Check
@@ -23,7 +27,12 @@ REGRESSION_RECALL = model_rule("regression.recall", "misses", compares=True)
 REGRESSION_COLLAPSE = model_rule("regression.collapse", "misses", compares=True)
 REGRESSION_PRECISION = model_rule("regression.precision", "false alarms", compares=True)
 
+REGRESSION_RARE_RECALL = model_rule("regression.rare_recall", "misses", compares=True)
 FAMILY_LEVEL = 0.05
+# Without pairing, the correlation within groups is known less well.
+UNPAIRED_GROUPS_LEVEL = 0.01
+FEWEST_RARE_CLASSES = 5
+STANDARD_ERRORS_OF_THE_TAIL = 2.58
 SLICE_LEVEL = 0.01
 # One-sided 1%: of the normal, and of Student's t on 32 buckets.
 STANDARD_ERRORS, STANDARD_ERRORS_OF_BUCKETS = 2.33, 2.45
@@ -48,17 +57,38 @@ def classes_to_compare(case: Case) -> Iterator[Check]:
 
 
 @judge_of_change
+def retrains(case: Case, change: Change) -> Iterator[Check]:
+    if case.config.regression_rules.retrains is None:
+        return
+    runs, whole = case.past.retrains, change.whole
+    # A candidate that is the baseline itself may well be one of them.
+    is_new = any(one.recall_change or one.lost for one in whole.changes.values())
+    candidate = confusion_of(case.evidence.test, case.evidence.vocabulary.classes) if is_new else None
+    faults = list(runs.faults([one.label for one in whole.changes.values()], candidate))
+    yield from (
+        BASELINE_RETRAINS.failed(fault, "Give three or more different runs of the baseline's recipe.")
+        for fault in faults
+    )
+    if not faults:
+        yield BASELINE_RETRAINS.passed(
+            f"The tolerances allow for the noise of {plural(len(runs.runs), 'retrain')}."
+        )
+
+
+@judge_of_change
 def macro_f1(case: Case, change: Change) -> Iterator[Check]:
-    check = _average(case, change.whole, change.score, change.drop)
-    shifted = " The class mix has changed, so macro recall stands in for macro F1."
-    yield check if change.score == "f1" else check.replaced(message=check.message + shifted)
+    yield _average(case, change.whole, change.score, change.drop)
+
+
+def family_level(contrast: Contrast) -> float:
+    return UNPAIRED_GROUPS_LEVEL if contrast.baseline and contrast.models.after.grouped else FAMILY_LEVEL
 
 
 @judge_of_change
 def recall(case: Case, change: Change) -> list[Check]:
     whole = change.whole
-    tolerance, beyond = _beyond(case, whole, "recall")
-    [rejected] = rejections([_among(whole.models.recall_fell(tolerance), whole.scored)], FAMILY_LEVEL)
+    tolerance, beyond = beyond_tolerance(case, whole, "recall")
+    [rejected] = rejections([recall_tests(case, whole)], family_level(whole))
     fatal = rejected & beyond if case.config.regression_rules.statistical else beyond
     before, after = whole.scores("recall")
     notable = beyond & ((2 * after <= before + SLACK) | (whole.models.recall_fell(0.0).p <= FAMILY_LEVEL))
@@ -69,6 +99,32 @@ def recall(case: Case, change: Change) -> list[Check]:
     return checks or [
         REGRESSION_RECALL.passed(f"No recall fell beyond noise in {plural(whole.scored.sum(), 'class')}.")
     ]
+
+
+@judge_of_change
+def rare_recall(case: Case, change: Change) -> Iterator[Check]:
+    """Damage that is spread over the tail shows in no class of it."""
+    whole, settings = change.whole, case.config.regression_rules
+    rare = whole.scored & case.rare[whole.codes]
+    if (count := int(rare.sum())) < FEWEST_RARE_CLASSES:
+        return
+    before, after = (side[rare] for side in whole.scores("recall"))
+    fall, names = float((before - after).mean()), {whole.names[at] for at in np.flatnonzero(rare)}
+    error = max(
+        np.sqrt(whole.models.recall_variance()[rare].sum()) / count,
+        np.std(before - after, ddof=1) / np.sqrt(count),
+    )
+    tolerance = max(settings.rare_recall_drop, case.past.retrains.mean_recall_noise(names))
+    figures: dict[str, Any] = {"observed": fall, "threshold": tolerance}
+    if fall > max(tolerance, STANDARD_ERRORS_OF_THE_TAIL * error if settings.statistical else 0) + SLACK:
+        message = f"The mean recall of the {count:,} rare classes {fell(before.mean(), after.mean(), tolerance)}; {np.sum(after < before):,} of them fell."
+        yield REGRESSION_RARE_RECALL.failed(
+            message, "Check the class weights and the sampling of the training rows.", **figures
+        )
+    else:
+        yield REGRESSION_RARE_RECALL.passed(
+            f"The mean recall of the {count:,} rare classes did not fall beyond noise.", **figures
+        )
 
 
 @judge_of_change
@@ -90,9 +146,9 @@ def collapse(case: Case, change: Change) -> list[Check]:
 @judge_of_change
 def precision(case: Case, change: Change) -> list[Check]:
     whole, checks = change.whole, []
-    tolerance, beyond = _beyond(case, whole, "precision")
+    tolerance, beyond = beyond_tolerance(case, whole, "precision")
     stated = ~np.isnan(tolerances(case, whole, "precision_drop"))
-    [rejected] = rejections([_among(whole.models.false_alarms_rose(), whole.scored)], FAMILY_LEVEL)
+    [rejected] = rejections([_among(whole.models.false_alarms_rose(), whole.scored)], family_level(whole))
     before, after = whole.scores("precision")
     for at in _worst_first(
         beyond & (rejected | (stated & (not case.config.regression_rules.statistical))), before - after
@@ -119,13 +175,10 @@ def slices(case: Case, change: Change) -> Iterator[Check]:
     settings, family = case.config.regression_rules, []
     wholes, beyonds = (
         [one.whole_rows() for one in change.slices],
-        [_beyond(case, one, "recall") for one in change.slices],
+        [beyond_tolerance(case, one, "recall") for one in change.slices],
     )
-    for contrast, whole, (tolerance, _) in zip(change.slices, wholes, beyonds, strict=True):
-        family += [
-            _among(contrast.models.recall_fell(tolerance), contrast.scored),
-            whole.recall_fell(settings.macro_f1_drop),
-        ]
+    for contrast, whole in zip(change.slices, wholes, strict=True):
+        family += [recall_tests(case, contrast), whole.recall_fell(settings.macro_f1_drop)]
     rejected = [found | (not settings.statistical) for found in rejections(family, SLICE_LEVEL)]
     for at, (contrast, (tolerance, beyond)) in enumerate(zip(change.slices, beyonds, strict=True)):
         checks = [
@@ -143,7 +196,10 @@ def slices(case: Case, change: Change) -> Iterator[Check]:
 
 def _average(case: Case, contrast: Contrast, score: str, drop: Drop) -> Check:
     settings = case.config.regression_rules
-    fall, tolerance = drop.before - drop.after, settings.macro_f1_drop
+    fall, tolerance = (
+        drop.before - drop.after,
+        max(settings.macro_f1_drop, case.past.retrains.overall_noise(f"macro_{score}")),
+    )
     shown, allowed = told_apart(fall, tolerance)
     moved = f"{OVERALL_LIMITS[f'macro_{score}'].name} went from {drop.before:.3f} to {drop.after:.3f}"
     if fall <= tolerance + SLACK:
@@ -164,7 +220,14 @@ def can_collapse(contrast: Contrast) -> Mask:
         and contrast.name is None
         and contrast.scored.sum() <= MOST_CLASSES_FOR_FEWER_HITS
     )
-    return contrast.scored & (contrast.rows[0].hits >= HITS_TO_COLLAPSE - is_few)
+    return contrast.scored & (_independent_hits(contrast) >= HITS_TO_COLLAPSE - is_few)
+
+
+def _independent_hits(contrast: Contrast) -> Floats:
+    cells = contrast.models.before
+    return contrast.rows[0].hits / (
+        design_effects(cells, cells.right) if contrast.baseline is None else contrast.models.effects
+    )
 
 
 def _collapses(case: Case, contrast: Contrast) -> Iterator[Check]:
@@ -181,21 +244,19 @@ def _collapses(case: Case, contrast: Contrast) -> Iterator[Check]:
 
 
 def _accuracy(case: Case, contrast: Contrast, whole: Paired | Unpaired) -> Iterator[Check]:
-    allowed = case.config.regression_rules.macro_f1_drop
+    allowed = max(case.config.regression_rules.macro_f1_drop, case.past.retrains.overall_noise("accuracy"))
     before, after = (
         float(class_scores("recall", side.tally(side.w), 0.0)[0]) for side in (whole.before, whole.after)
     )
     if before - after > allowed + SLACK:
         message = f"accuracy {fell(before, after, allowed)} ({plural(contrast.counts.row_count, 'row')})."
-        shifted = contrast.mix_has_shifted(case.config.split.tolerance)
-        remedy = (
-            "Its class mix has changed, which may be the whole cause."
-            if shifted
-            else "See the lost rows with --errors."
-        )
         yield REGRESSION_RECALL.failed(
-            message, remedy, fatal=not shifted, observed=before - after, threshold=allowed
+            message, "See the lost rows with --errors.", observed=before - after, threshold=allowed
         )
+
+
+def recall_tests(case: Case, contrast: Contrast) -> ExactTests:
+    return _among(contrast.models.recall_fell(tolerances(case, contrast, "recall_drop")), contrast.scored)
 
 
 def tolerances(case: Case, contrast: Contrast, key: str) -> Floats:
@@ -210,9 +271,11 @@ def tolerances(case: Case, contrast: Contrast, key: str) -> Floats:
     return np.array([own.get(name, usual) for name in contrast.names], dtype=np.float64)
 
 
-def _beyond(case: Case, contrast: Contrast, score: str) -> tuple[Floats, Mask]:
-    """Each class's tolerance, and whether it fell by more."""
+def beyond_tolerance(case: Case, contrast: Contrast, score: str) -> tuple[Floats, Mask]:
+    """Each class's tolerance, widened to what retraining explains, and whether it fell by more."""
     tolerance = np.nan_to_num(tolerances(case, contrast, f"{score}_drop"), nan=PRECISION_DROP_TO_WARN)
+    if score == "recall" and case.past.retrains.runs:
+        tolerance = np.maximum(tolerance, case.past.retrains.recall_noise(contrast.names)[0])
     return tolerance, contrast.scored & (np.subtract(*contrast.scores(score)) > tolerance + SLACK)
 
 
@@ -239,6 +302,8 @@ def _recall_fell(case: Case, contrast: Contrast, at: int, tolerance: float, fata
     went = listed([f"{clipped(name)} ({rows:,})" for name, rows in change.lost_to.items()])
     remedy = f"The lost rows went to {went}. " if went and not case.evidence.multi_label else ""
     remedy += f"Examples: {listed([clipped(id_) for id_ in change.examples])}." if change.examples else ""
+    if not case.past.retrains.runs and -change.recall_change <= 2 * contrast.largest_gain:
+        remedy += " Other classes gained about as much. If that is the luck of training, set regression.retrains."
     remedy = (remedy.strip() or "See its misses with --errors.") if fatal else BY_CHANCE
     return REGRESSION_RECALL.failed(
         message, remedy, fatal=fatal, class_=change.label, observed=-change.recall_change, threshold=tolerance

@@ -208,6 +208,10 @@ def changes(result: Result, most: int | None, *, examples: bool = True) -> Grid:
             number(change.recall_before),
             number(change.recall_after),
             f"{change.recall_change:+.3f}",
+            number(change.tolerance),
+            "blind"
+            if change.tolerance is not None and change.smallest_drop is None
+            else number(change.smallest_drop),
         ]
         went = ", ".join(f"{clipped(name)} ({count:,})" for name, count in change.lost_to.items())
         rows.append(
@@ -220,6 +224,8 @@ def changes(result: Result, most: int | None, *, examples: bool = True) -> Grid:
         "before",
         "after",
         "change",
+        "allowed",
+        "would show",
         *["lost", "gained", *["lost rows went to", "example ids"] * examples] * paired,
     ]
     marked = {at for at, change in enumerate(shown) if change.label in failing}
@@ -227,9 +233,10 @@ def changes(result: Result, most: int | None, *, examples: bool = True) -> Grid:
         f"Recall against the baseline, {_order('largest fall', marked)}",
         header,
         rows,
-        (0, 6, 7),
+        (0, 8, 9),
         len(moved) - len(rows),
         marked,
+        spare=(5, 4),
     )
 
 

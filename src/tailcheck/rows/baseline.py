@@ -20,6 +20,8 @@ from tailcheck.sources.formats.head import read_text
 from tailcheck.sources.formats.shard import READ_ERRORS
 from tailcheck.sources.source import Source, on_day
 
+PROBABILITY = "probability:"
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -51,7 +53,7 @@ def open_baseline(baseline: Baseline, opener: Opener) -> Table | Recorded:
         return _open_snapshot(baseline, opener)
     recorded = Recorded(f"run {baseline.run_id}", baseline) if isinstance(baseline, Result) else None
     if isinstance(baseline, str):
-        recorded = _read_result(on_day(baseline, opener.days[-1]), opener)
+        recorded = read_result(on_day(baseline, opener.days[-1]), opener)
     if recorded:
         if recorded.result.scores is None:
             raise InputError("baseline.present", f"{recorded.name} has no scores.", "Use a run that was scored.")
@@ -65,7 +67,11 @@ def open_baseline(baseline: Baseline, opener: Opener) -> Table | Recorded:
     # A baseline is scored by its own decisions, whatever threshold the candidate has.
     roles.setdefault("prediction", Role("prediction", "columns.prediction", None, False))
     # What a paired comparison takes from the candidate, the baseline need not have.
-    lenient = [name for name in roles if name in ("id", "n", "weight", "probabilities") or name.startswith(SLICE)]
+    lenient = [
+        name
+        for name in roles
+        if name in ("id", "n", "weight", "group", "probabilities", "score") or name.startswith(SLICE)
+    ]
     table = opener.predictions(baseline, roles | {name: roles[name].optional() for name in lenient}, "baseline")
     has_decisions = any(role in table for role in ("prediction", "probabilities", "score"))
     return table if has_decisions else opener.predictions(baseline, roles, "baseline")
@@ -73,17 +79,21 @@ def open_baseline(baseline: Baseline, opener: Opener) -> Table | Recorded:
 
 def _open_snapshot(snapshot: Snapshot, opener: Opener) -> Table:
     shard = open_columnar(Parquet, snapshot.name, str(snapshot.path))
-    wanted = [name for name in roles_of(opener.config) if name in ("id", "weight") or name.startswith(SLICE)]
+    wanted = [
+        name for name in roles_of(opener.config) if name in ("id", "weight", "group") or name.startswith(SLICE)
+    ]
     roles = [Role(name, name, name, False) for name in (*wanted, "n", "row") if name in shard.header]
     roles += [
         Role(side, side, side if side in shard.header else f"{side}:{{class}}", True)
         for side in ("label", "prediction")
     ]
+    if opener.config.columns.has_probabilities:
+        roles.append(Role("probabilities", "probabilities", PROBABILITY + "{class}", False))
     # A snapshot's columns are already as they should be, whatever the config says of the predictions' own.
     return Table(Source(snapshot.name, [shard]), roles, Config(), "baseline")
 
 
-def _read_result(location: str, opener: Opener) -> Recorded | None:
+def read_result(location: str, opener: Opener) -> Recorded | None:
     files = find_files(location) if location.lower().endswith(".json") else []
     if len(files) != 1:
         return None

@@ -149,7 +149,9 @@ class Canonical:
             return spelled_id(values, dtype) if role in self.as_text else whole_id(values, dtype)
         if role == "split":
             return trimmed_text(values, dtype).str.to_lowercase()
-        if role.startswith((KEY, SHARED)):
+        if role == "group" and dtype.is_integer() and role not in self.as_text:
+            return values
+        if role.startswith((KEY, SHARED, "group")):
             return spelled_id(values, dtype)
         if isinstance(dtype, pl.List | pl.Array):
             members = values.cast(pl.List(dtype.inner))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from itertools import islice, product
 from typing import Any, cast
 
@@ -18,6 +19,8 @@ from tailcheck.text.wording import listed, quoted
 
 _STEP = re.compile(r"\.([^.\[\]]+)|\[(-?\d+)\]")
 MOST_TEXT_COLUMNS_TO_TRY = 8
+# How R, pandas and databases write a missing number.
+_NO_VALUE = ["", "NA", "NaN", "nan", "NULL", "null", "None", "\\N"]
 
 
 def parsed(sql: str) -> pl.Expr:
@@ -68,8 +71,12 @@ def _path(heading: str, steps: str, index: int, shard: Shard) -> Computed:
     for step in _STEP.finditer(steps):
         if dtype == pl.String:
             # Text need not be JSON on every row: an answer that is not gives null, like a request that failed.
-            rest = "".join(f'["{s[1]}"]' if s[1] else s[0] for s in _STEP.finditer(steps, step.start()))
-            return Computed(heading, pl.String(), values.str.json_path_match(f"${rest}"))
+            rest = [f'["{s[1]}"]' if s[1] else s[0] for s in _STEP.finditer(steps, step.start())]
+            found = values.str.json_path_match(f"${''.join(rest)}")
+            if shard.sample([index]).select(found.is_null().all()).item():
+                # One step at a time is slower, and also enters JSON that is written as text within JSON.
+                found = reduce(lambda text, step: text.str.json_path_match(f"${step}"), rest, values)
+            return Computed(heading, pl.String(), found)
         if step[2] and isinstance(dtype, pl.List | pl.Array):
             members = values.list if dtype == pl.List else values.arr
             values, dtype = members.get(int(step[2]), null_on_oob=True), cast("pl.DataType", dtype.inner)
@@ -97,6 +104,8 @@ def _expression(sql: str, roots: dict[str, int], shard: Shard) -> Computed:
     """Text has no types, so each text column is tried as text, as JSON and as a number until the expression runs."""
     expression, sample, failure = parsed(sql), shard.sample(sorted(set(roots.values())) or [0]), ""
     readings = [_readings(root, index, sql, shard, sample[f"#{index}"]) for root, index in roots.items()]
+    # A value that does not fit its reading must stop the run later, and not choose another reading now.
+    sample = sample.clear(1)
     for inputs in islice(product(*readings), 3**MOST_TEXT_COLUMNS_TO_TRY):
         try:
             return Computed(sql, sample.with_columns(inputs).select(expression).dtypes[0], expression, inputs)
@@ -114,17 +123,36 @@ def _readings(root: str, index: int, sql: str, shard: Shard, sample: pl.Series) 
         return [column(index).alias(root)]
     text, nested = column(index).str.strip_chars(), decoded(index, shard)
     digits = text.str.replace(",", ".", literal=True) if shard.reader.decimal_marks(index)[0] == "," else text
-    number, truth = (
-        digits.replace("", None).cast(pl.Float64),
-        text.str.to_lowercase().replace_strict(TRUTHS, default=None),
-    )
+    number = digits.replace(_NO_VALUE, None).cast(pl.Float64)
+    truth = text.str.to_lowercase().replace_strict(TRUTHS | dict.fromkeys(map(str.lower, _NO_VALUE)))
     readings = [text, *([nested[0]] if nested[1].is_nested() else [number, truth])]
-    # As text, "10" < "9" and "1" + "2" is "12", with no error to tell.
-    name = rf'"?\b{re.escape(root)}\b"?'
+    # As text, "10" < "9", "1" + "2" is "12" and "True" is not true, with no error to tell.
+    beside, name = list(_constants_beside(root, parsed(sql))), rf'"?\b{re.escape(root)}\b"?'
     is_calculated = re.search(
         rf"(?i){name}\s*[-+*/<>](?![>=]?\s*')|[-+*/<>]=?\s*{name}|(greatest|least)\s*\([^)]*{name}", sql
     )
-    holds_numbers = sample.drop_nulls().str.contains(r"^\s*([-+]?[\d.,]+([eE][-+]?\d+)?)?\s*$").all()
-    return [
-        reading.alias(root) for reading in ([number, *readings] if is_calculated and holds_numbers else readings)
-    ]
+    values = sample.drop_nulls().str.strip_chars().replace(_NO_VALUE, None).drop_nulls()
+    holds_numbers = 2 * values.str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$").sum() >= len(values)
+    is_flag = (
+        re.fullmatch(rf"(?i)\s*{name}\s*|.*\bnot\s+{name}\s*(and\b.*|or\b.*|\).*)?", sql)
+        and values.str.to_lowercase().is_in(["true", "false"]).all()
+    )
+    if pl.Boolean in beside or is_flag:
+        readings.insert(0, truth)
+    elif any(dtype.is_temporal() for dtype in beside):
+        readings.insert(0, text.replace(_NO_VALUE, None).str.to_datetime())
+    elif any(dtype.is_numeric() for dtype in beside) or (is_calculated and holds_numbers):
+        readings.insert(0, number)
+    return [reading.alias(root) for reading in readings]
+
+
+def _constants_beside(root: str, expression: pl.Expr) -> Iterator[pl.DataType]:
+    """The types of what a column is directly compared or combined with."""
+    parts = expression.meta.pop()
+    if any(part.meta.is_column() and part.meta.output_name() == root for part in parts):
+        for part in parts:
+            with suppress(pl.exceptions.PolarsError):
+                dtype = pl.select(part).dtypes[0]
+                yield cast("pl.DataType", dtype.inner) if isinstance(dtype, pl.List) else dtype
+    for part in parts:
+        yield from _constants_beside(root, part)

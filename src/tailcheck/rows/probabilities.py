@@ -70,6 +70,18 @@ def in_one_column(index: int, shard: Shard) -> Computed:
             numbers,
             list(map(str, range(cast("int", sampled(pl.coalesce(size, numbers.list.len())).max() or 0)))),
         )
+    if len(parts) > 1 and (
+        lists := {name: part.inner for name, part in parts.items() if isinstance(part, pl.List)}
+    ):
+        # A list of names beside a list of scores.
+        names = max(lists, key=lambda name: (lists[name] == pl.String, "name" in name.lower()))
+        keys, numbers = (
+            values.struct.field(names),
+            values.struct.field(max(lists, key=lambda n: lists[n].is_float())),
+        )
+        return scattered(
+            keys, numbers, sorted(map(str, sampled(keys.explode().unique(), None)), key=natural_order)
+        )
     if parts:
         classes = sorted(parts, key=natural_order)
         return array(
@@ -85,6 +97,12 @@ def in_one_column(index: int, shard: Shard) -> Computed:
     if not dtype.inner.is_nested():
         length = cast("int", sampled(values.list.len()).max() or 0)
         numbers = pl.when(values.list.len() == length).then(values.cast(pl.List(pl.Float64), strict=False))
+        is_ranked = (numbers == numbers.list.sort(descending=True)).all() & (numbers.list.first().n_unique() > 20)
+        if length > 2 and sampled(is_ranked).all() and sampled(is_ranked, None).all():
+            message = (
+                f"Column {quoted(heading)} of {shard.name} is sorted on every row, so its places are not classes."
+            )
+            raise InputError("table.columns", message, "Give the column that holds the names beside the scores.")
         return array(numbers.list.to_array(max(length, 1)), range(length))
     key, number = _members_of_a_pair(cast("pl.DataType", dtype.inner))
     keys = values.list.eval(key.cast(pl.String))

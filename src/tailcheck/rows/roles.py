@@ -50,12 +50,15 @@ def roles_of(config: Config) -> dict[str, Role]:
     for name, key, column in (
         ("n", "count", columns.count),
         ("weight", "weight", columns.weight),
+        ("group", "group", columns.group),
         ("probabilities", "probabilities", columns.probabilities),
         ("score", "score.column", columns.score.column if columns.score else None),
     ):
         roles += [Role(name, f"columns.{key}", column, True)] if column else []
     roles += [Role(f"{SLICE}{column}", "columns.slices", column, True) for column in columns.slices]
     roles += [Role(f"{KEY}{column}", "split.keys", column, True) for column in config.split.keys or []]
+    if columns.group and config.split.keys is None:
+        roles.append(Role(f"{KEY}{columns.group}", "columns.group", columns.group, False))
     roles += [Role("day", "data.window", DAY, False)] if config.data.window else []
     roles += [Role("kept", "data.where", Expression(sql=config.data.where), True)] if config.data.where else []
     return {role.name: role for role in roles}

@@ -40,6 +40,8 @@ def with_join_key(main: Table, truth: Table) -> tuple[Table, Table]:
     if "id" in main and "id" in truth:
         return main, truth
     tables, setting = (main, truth), main.config.columns.id
+    if setting is None:
+        _refuse_reordered_index(main, truth)
     spare = [_spare_columns(table) for table in tables]
     shared = [name for name in spare[0] if name in spare[1] and (setting is None or name != "id")]
     keys = [
@@ -64,6 +66,18 @@ def with_join_key(main: Table, truth: Table) -> tuple[Table, Table]:
         return replace(table, roles=[*(role for role in table.roles if role.name != "id"), id_])
 
     return bound(main, spare[0]), bound(truth, spare[1])
+
+
+def _refuse_reordered_index(main: Table, truth: Table) -> None:
+    """pandas and R write an index with no heading. It may name the rows, or merely have been reset in one table."""
+    shards = [table.shards[0] for table in (main, truth)]
+    if all(shard.reader.header[0] == "" and any(shard.reader.header) for shard in shards):
+        own, other = (texts(shard.sample([0], None).to_series()) for shard in shards)
+        if not own.equals(other) and own.sort().equals(other.sort()):
+            message = f"{main.source.name} and {truth.source.name} begin with the same index, in two orders."
+            raise InputError(
+                "ids.matched", message, "Join on it with --id 1, or by position with columns.id = false."
+            )
 
 
 def _spare_columns(table: Table) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 import datetime
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
 
@@ -21,6 +21,7 @@ from tailcheck.rows.opening import Opener
 from tailcheck.run.outputs import Destinations, Renderings
 from tailcheck.run.promotion import PROMOTED, as_promoted, automatic_promotion, held_back, promoted_baseline
 from tailcheck.run.request import Plan, Request, make_plan
+from tailcheck.run.retrains import read_retrains
 from tailcheck.schemas.config_file import as_recorded
 from tailcheck.schemas.errors import InputError, config_error
 from tailcheck.schemas.records import Drift, History, Promotion
@@ -57,6 +58,7 @@ class Run:
     stored: Stored | None = None
     evidence: Evidence | None = None
     rows: OpenRows | None = None
+    past: Past = field(default_factory=Past)
     result: Result | None = None
     history: History | None = None
     promotion: Promotion | None = None
@@ -117,10 +119,12 @@ def load(run: Run) -> Run:
             remedy = "Set a floor such as gate.macro_f1, or add [regression]."
             raise config_error(f"The config of {run.name} has no rule, so it would pass any model.", remedy)
         wanted = Wanted(plan.predictions, baseline, request.promote or "errors" in request.outputs, request.save)
-        evidence, rows = gather(wanted, Opener(config, plan.days, run.workspace))
+        opener = Opener(config, plan.days, run.workspace)
+        evidence, rows = gather(wanted, opener)
+        past = Past(run.stored.drift if run.stored and plan.baseline is None else None, read_retrains(opener))
     except InputError as error:
         return run.failing(error)
-    return replace(run, evidence=evidence, rows=rows)
+    return replace(run, evidence=evidence, rows=rows, past=past)
 
 
 def validate(run: Run) -> Run:
@@ -157,8 +161,7 @@ def metrics(run: Run) -> Run:
             "notes": evidence.notes,
         }
     if plan and evidence and validation.can_be_scored:
-        past = Past(run.stored.drift if run.stored and plan.baseline is None else None)
-        case = make_case(evidence, validation.match, plan.config, past)
+        case = make_case(evidence, validation.match, plan.config, run.past)
         found |= judgement_of(
             case, validation.checks, needs_a_rule=request.command != "score", today=run.created.date()
         )

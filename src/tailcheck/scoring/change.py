@@ -9,6 +9,7 @@ from tailcheck.metrics.changes import Drop
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.result import Comparison
 from tailcheck.scoring.contrast import Contrast
+from tailcheck.scoring.score_change import ScoreChange
 from tailcheck.validate.pairing import Match
 
 
@@ -22,6 +23,8 @@ class Change:
     score: Literal["f1", "recall"]
     drop: Drop
     record: Comparison
+    # None unless both models have scores.
+    scores: ScoreChange | None
 
 
 def change_of(evidence: Evidence, match: Match, config: Config) -> Change | None:
@@ -40,7 +43,7 @@ def change_of(evidence: Evidence, match: Match, config: Config) -> Change | None
         for _, name, own in counts.slices
         if own.totals[0] > 0 and (other is None or name in earlier)
     ]
-    score: Literal["f1", "recall"] = "recall" if whole.mix_has_shifted(config.split.tolerance) else "f1"
+    score: Literal["f1", "recall"] = "recall" if other and config.columns.group else "f1"
     drop = whole.models.drop(score, whole.scored)
     record = Comparison(
         baseline=baseline.name,
@@ -52,6 +55,9 @@ def change_of(evidence: Evidence, match: Match, config: Config) -> Change | None
         after=drop.after,
         change=drop.after - drop.before,
         standard_error=drop.error,
+        relabelled=match.shared.count_of("relabelled") if match.shared else 0,
         classes=sorted(whole.changes.values(), key=lambda change: change.recall_change),
     )
-    return Change(whole, slices, comparable, score, drop, record)
+    by_bucket = match.shared or baseline.scores_apart
+    scores = ScoreChange(by_bucket, comparable, other is None) if by_bucket and by_bucket.ranks_by_bucket else None
+    return Change(whole, slices, comparable, score, drop, record, scores)

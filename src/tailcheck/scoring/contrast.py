@@ -8,12 +8,11 @@ import polars as pl
 
 from tailcheck.count.counts import Counts
 from tailcheck.count.vocabulary import Vocabulary
-from tailcheck.metrics.cells import NO_CLASS, Cells, Floats, Mask
+from tailcheck.metrics.cells import Cells, Floats, Mask
 from tailcheck.metrics.changes import Paired, Unpaired
 from tailcheck.metrics.scores import FRACTIONS, class_scores
 from tailcheck.schemas.result import ClassChange
 from tailcheck.scoring.scorecard import commonest_by_class, from_columns, optional
-from tailcheck.validate.split import mixes_differ
 
 
 class Contrast:
@@ -38,6 +37,7 @@ class Contrast:
         self.names = [vocabulary.classes[code] for code in self.codes.tolist()]
         self.models = self._models(before, after)
         self.rows = before.tally(before.n), after.tally(after.n)
+        before = self.models.reweighted if isinstance(self.models, Unpaired) else before
         self.weights = before.tally(before.w), after.tally(after.w)
         self.scored: Mask = comparable[self.codes] & (self.weights[0].support > 0) & (self.weights[1].support > 0)
 
@@ -52,27 +52,20 @@ class Contrast:
         """Before and after, with 0 for what is undefined."""
         return class_scores(score, self.weights[0], 0.0), class_scores(score, self.weights[1], 0.0)
 
-    def mix_has_shifted(self, tolerance: float) -> bool:
-        """Precision and accuracy move with the class mix, so across two mixes only recall tells of the model."""
-        if self.baseline is None or self.counts.sets or not self.scored.any():
-            return False
-        totals = self.baseline.totals, self.counts.totals
-        before, after = (side.support * (w / w2) for side, (w, w2) in zip(self.weights, totals, strict=True))
-        return mixes_differ(before, after, self.scored, tolerance)
+    @cached_property
+    def largest_gain(self) -> float:
+        """In any class's recall."""
+        return float(-(np.subtract(*self.scores("recall")) * self.scored).min())
 
     def whole_rows(self) -> Paired | Unpaired:
-        """All the rows as one class, whose recall is their accuracy."""
-
-        def as_cells(counts: Counts, right: str) -> Cells:
-            n, w, w2 = (counts.rows[name].to_numpy().astype(np.float64) for name in ("n", "w", "w2"))
-            return Cells(
-                1, np.zeros(len(n), np.int64), np.where(counts.rows[right].to_numpy(), 0, NO_CLASS), n, w, w2
-            )
-
-        before = (
-            as_cells(self.counts, "baseline_right") if self.baseline is None else as_cells(self.baseline, "right")
+        """All the rows as one class, whose recall is their accuracy. Unpaired, both have the candidate's class mix."""
+        if isinstance(self.models, Paired) or self.baseline is None:
+            return Paired(self.counts.as_one_class("baseline_right"), self.counts.as_one_class("right"))
+        factors, in_both = np.zeros((2, int(self.codes.max()) + 1))
+        factors[self.codes], in_both[self.codes] = self.models.mix[:-1], self.models.mix[:-1] > 0
+        return self._models(
+            self.baseline.as_one_class("right", factors), self.counts.as_one_class("right", in_both)
         )
-        return self._models(before, as_cells(self.counts, "right"))
 
     @cached_property
     def changes(self) -> dict[int, ClassChange]:

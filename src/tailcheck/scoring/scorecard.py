@@ -11,9 +11,10 @@ from tailcheck.count.counts import Counts
 from tailcheck.count.vocabulary import Vocabulary
 from tailcheck.metrics import scores as formulas
 from tailcheck.metrics.cells import NO_CLASS, Cells, Floats, Ints, Mask, Tallies
-from tailcheck.metrics.intervals import average_interval, class_intervals, share_interval
+from tailcheck.metrics.groups import design_effects, typical
+from tailcheck.metrics.intervals import average_interval, class_intervals
 from tailcheck.metrics.jackknife import Jackknife
-from tailcheck.metrics.ranking import Curve
+from tailcheck.metrics.ranking import Curve, lowest_odds
 from tailcheck.metrics.registry import CLASS_METRICS, METRICS, LabelSets, Losses, Totals
 from tailcheck.schemas.result import CalibrationBin, ClassScore, Interval, Record, Scores
 
@@ -74,17 +75,31 @@ class Scorecard:
             return {}
         w, w2 = self.counts.totals
         rows, jackknife = w / w2 * w, Jackknife(self.cells, self.scored)
-        found = {"accuracy": share_interval(self.scores.accuracy, rows)}
+        whole = self.counts.as_one_class("right")
+        ends = class_intervals(
+            "recall",
+            whole.tally(whole.w),
+            whole.tally(whole.w2),
+            whole.heaviest,
+            design_effects(whole, whole.right),
+        )
+        found = {"accuracy": (float(ends[0, 0]), float(ends[1, 0]))}
         pooled = self.weights[self.scored].pooled(), self._squares[self.scored].pooled()
         for score in formulas.FRACTIONS:
             for scheme in ("macro", "weighted"):
                 found[f"{scheme}_{score}"] = average_interval(
                     jackknife.estimate(scheme, score), jackknife.spread(jackknife.effects(scheme, score)), rows
                 )
-            low, high = class_intervals(score, *pooled)[:, 0].tolist()
+            low, high = class_intervals(score, *pooled, self.cells.heaviest, typical(self._effects, self.cells))[
+                :, 0
+            ].tolist()
             if not np.isnan(low):
                 found[f"micro_{score}"] = found["accuracy"] if self._micro_is_accuracy else (low, high)
         return found
+
+    @cached_property
+    def _effects(self) -> Floats:
+        return design_effects(self.cells, self.cells.right)
 
     @property
     def _micro_is_accuracy(self) -> bool:
@@ -102,7 +117,15 @@ class Scorecard:
             name: getattr(self.rows, name).astype(np.int64).tolist() for name in ("support", "hits", "predicted")
         }
         for score in formulas.FRACTIONS:
-            ends = zip(*class_intervals(score, self.weights, self._squares).tolist(), strict=True)
+            effects = (
+                self._effects
+                if score == "recall"
+                else np.maximum(self._effects, typical(self._effects, self.cells))
+            )
+            ends = zip(
+                *class_intervals(score, self.weights, self._squares, self.cells.heaviest, effects).tolist(),
+                strict=True,
+            )
             columns[f"{score}_interval"] = [pair if pair[0] == pair[0] else None for pair in ends]
         columns |= {
             one.score: optional(one.formula(self.totals)) for one in CLASS_METRICS if self.totals.has(one.needs)
@@ -142,7 +165,11 @@ class Scorecard:
             .partition_by("class", as_dict=True)
         )
         curves = {
-            code: Curve(bins["positives"].to_numpy(), bins["negatives"].to_numpy())
+            code: Curve(
+                bins["positives"].to_numpy(),
+                bins["negatives"].to_numpy(),
+                lowest_odds(bins["bin"].to_numpy(), self.counts.ranks.coarseness),
+            )
             for (code,), bins in ranks.items()
         }
         return [curves.get(code) for code in self.codes.tolist()]

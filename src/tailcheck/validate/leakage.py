@@ -44,10 +44,10 @@ def _leak(key: str, found: Overlap, split: Split) -> Check:
         listed(list(map(quoted, found.examples))),
     )
     message = f"The {key} of {rows} is in the training rows too, such as {examples}."
-    remedy = "Remove those rows from one side, or allow a share of them with split.max_overlap."
+    remedy = "Remove those rows from one side, or allow a share of them with split.max_overlap. split.keys chooses what is compared."
     if found.same_rows:
         remedy = "Their labels agree too, so these are the same rows. Test on rows that the model has not seen."
-    if harmless := found.row_numbers and split.keys is None and not found.same_rows:
+    if harmless := found.row_numbers and key == "id" and split.keys is None and not found.same_rows:
         remedy = "Both look like row numbers, which is no leak. Name real keys in split.keys, or set it to []."
     share = found.leaked / found.rows
     return SPLIT_LEAKAGE.failed(message, remedy, fatal=not harmless, observed=share, threshold=split.max_overlap)

@@ -18,6 +18,7 @@ from tailcheck.text.wording import clipped, plural
 from tailcheck.validate.rules import BASELINE_ROWS, VALUES_VALID, Locate, about
 
 FEWEST_TO_CONTRADICT = 5
+FEWEST_GROUPS = 10
 _NO_THOUSANDS = "from 0 up, with no thousands separator."
 _KINDS = {
     "n": ("count", f"Counts are whole numbers {_NO_THOUSANDS}"),
@@ -44,7 +45,7 @@ def check_values(evidence: Evidence, config: Config, locate: Locate) -> list[Che
     counts = [evidence.test, *([evidence.baseline.counts] if evidence.baseline else [])]
     if not checks and any(own.row_count and not min(own.totals) > 0 for own in counts):
         checks.append(VALUES_VALID.failed("Every weight is zero.", "Give at least one row a weight above zero."))
-    checks += _blank_slices(evidence, config)
+    checks += [*_blank_slices(evidence, config), *_check_groups(evidence, config)]
     checks = checks or list(_contradictions(evidence, config))
     return checks or [VALUES_VALID.passed("Every count, weight and probability is present, finite and in range.")]
 
@@ -102,6 +103,21 @@ def _contradictions(evidence: Evidence, config: Config) -> Iterator[Check]:
                 "Check which class each column is for: its name, columns.score.positive, or the order of labels.classes.",
             )
             return
+
+
+def _check_groups(evidence: Evidence, config: Config) -> Iterator[Check]:
+    """Rows that all count as one group could show no regression."""
+    counts = evidence.test
+    if not (config.columns.group and counts.row_count):
+        return
+    if missing := counts.count_of(pl.col("group").is_null()):
+        message = f"{config.columns.group} is blank on {plural(missing, 'row')} of {evidence.name}."
+        yield VALUES_VALID.failed(message, "Give each row its group. A row that is in none can have its own id.")
+    elif counts.rows["group"].n_unique() < min(FEWEST_GROUPS, counts.row_count / 2):
+        message = (
+            f"{config.columns.group} has fewer than {FEWEST_GROUPS} values, too few to tell a change from chance."
+        )
+        yield VALUES_VALID.failed(message, "Make it a slice, and remove columns.group.")
 
 
 def _blank_slices(evidence: Evidence, config: Config) -> Iterator[Check]:
