@@ -6,7 +6,8 @@ INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --ed
 .PHONY: demo test test-services lint benchmark
 
 demo: .venv/core
-	$(BIN)/python examples/demo.py
+		$(BIN)/python examples/demo.py
+	$(BIN)/python examples/nights.py
 
 test: .venv/test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m "not services"

@@ -270,6 +270,34 @@ def history() -> None:
     against("`check` after 3,650 runs", many, "10 runs", few, 0.95)
 
 
+def nightly() -> None:
+    year, day = table("rows-1e8,days-365.parquet"), table("rows-273973,days-1.parquet")
+    paths = [config(name, predictions=path) for name, path in (("year", year), ("day", day))]
+    checks = [tailcheck("check", "--no-prefect", path, "--set=columns.time=ts") for path in paths]
+    against(
+        "One day of a year of 100M rows",
+        [*checks[0], "--date=2026-07-01"],
+        "that day alone",
+        [*checks[1], "--date=2026-01-01"],
+        0.5,
+    )
+    config("year", predictions=year)
+    filled, once = race(
+        [*checks[0], "--set=monitor={}", "--date=2026-01-01..2026-12-31"],
+        tailcheck("score", year),
+        laps=1,
+        EXITS="01",
+    )
+    row(
+        "Filling in that year",
+        filled,
+        "`score` on it",
+        once,
+        "ten of those + 50 ms a day",
+        filled.seconds <= 10 * once.seconds + 0.05 * 365,
+    )
+
+
 def cluster() -> None:
     paths = table("rows-5e7,model-old.parquet"), table("rows-5e7.parquet")
     for words, arguments in (("`score`", ["score", paths[1]]), ("`compare`", ["compare", *paths])):
@@ -296,7 +324,7 @@ def cluster() -> None:
 
 GROUPS = {
     group.__name__: group
-    for group in (score, check, compare, shapes, kinds, expressions, growth, sources, history, cluster)
+    for group in (score, check, compare, shapes, kinds, expressions, growth, sources, history, nightly, cluster)
 }
 
 if __name__ == "__main__":

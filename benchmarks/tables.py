@@ -45,6 +45,9 @@ def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
         start + same.permutation(rows) + (10**10 if model == "train" else 7),
     )
     columns = {} if spec["ids"] == "none" else {"id": IDS[spec["ids"]](ids)}
+    if "days" in spec:
+        microseconds = (start + np.arange(rows)) * (int(spec["days"]) * 86_400e6 / float(spec["rows"]))
+        columns["ts"] = np.datetime64("2026-01-01", "us") + microseconds.astype("timedelta64[us]")
     if spec["kind"] == "probabilities":
         odds = np.exp(own.normal(0, 1.5, (rows, classes)) + 4 * np.eye(classes)[label])
         odds /= odds.sum(axis=1, keepdims=True)

@@ -64,6 +64,9 @@ services:
     init: true
     command: [prefect, worker, start, --pool, tailcheck, --type, process]
     environment: *client
+    # The variables that configs name, such as ${DB_URL}.
+    env_file:
+      - { path: worker.env, required: false }
     volumes:
       - ${CHECKS:?Set CHECKS, the folder of configs and tables, in deploy/.env}:/checks
     depends_on:

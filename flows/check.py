@@ -1,7 +1,6 @@
 """The `model_check` flow."""
 
 import datetime
-import os
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,7 +10,7 @@ from prefect.context import FlowRunContext
 from prefect.states import Completed, Failed
 
 from tailcheck.flows.internals import FlowWithMaskedParameters, without_routine_lines
-from tailcheck.flows.notify import notify_of
+from tailcheck.flows.notify import echo, notify_of
 from tailcheck.flows.tasks import Handover, gate, load, metrics, publish, request_in_flow, validate
 from tailcheck.run.steps import Run, begin
 from tailcheck.schemas.config_file import DEFAULT_FILE
@@ -19,9 +18,6 @@ from tailcheck.schemas.errors import VerdictError
 from tailcheck.schemas.result import Result
 from tailcheck.text.secrets import masked_tags
 from tailcheck.text.wording import visible
-
-# Set by `tailcheck serve`, whose runs are other processes and would leave its terminal silent.
-ECHO = "TAILCHECK_ECHO_VERDICTS"
 
 
 def _model_check(
@@ -42,7 +38,7 @@ def _model_check(
         config: The path of a tailcheck.toml.
         predictions: A path or a data frame, in place of the config's.
         baseline: A path, a data frame or a Result, in place of the config's.
-        date: The value of {date}, to run a past day again.
+        date: The run's day, to run a past day again.
         tags: The model's version or commit, for the record.
         overrides: Config keys to set, such as {"gate.macro_f1": 0.8}.
         outputs: Paths for "json", "junit", "markdown", "html" or "errors".
@@ -72,8 +68,7 @@ def _model_check(
     )
     with run.workspace, run.destinations.removed_on_error(run.name), without_routine_lines():
         result = _through_the_tasks(run)
-    if os.environ.get(ECHO):
-        print(f"{result.created:%Y-%m-%d %H:%M} UTC {result.headline()}", flush=True)
+    echo(result.headline())
     try:
         result.raise_for_verdict()
     except VerdictError as error:

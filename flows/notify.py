@@ -1,5 +1,8 @@
 """Tell the configured Prefect block about a run that did not pass."""
 
+import datetime
+import html
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,14 +15,24 @@ from prefect.client.schemas.objects import FlowRun, State
 from prefect.logging.loggers import flow_run_logger
 from prefect.settings import get_current_settings
 
+from tailcheck.flows.server import HAS_UI
 from tailcheck.schemas.config_file import DEFAULT_FILE, read_config
 from tailcheck.schemas.errors import VerdictError
+from tailcheck.schemas.result import Result
 from tailcheck.text.secrets import masked
 from tailcheck.text.wording import visible
 
 _NOTIFY_LINE = re.compile(r"""^\W*?notify\s*=\s*["']([a-z0-9-]+/[a-z0-9-]+)["']""", re.MULTILINE)
 # `tailcheck serve` tags each deployment with its block, for the night on which the config is gone or spoilt.
 BLOCK_TAG = "notify="
+# Set by `tailcheck serve`, whose runs are other processes and would leave its terminal silent.
+ECHO = "TAILCHECK_ECHO_VERDICTS"
+
+
+def echo(line: str) -> None:
+    with suppress(OSError):
+        if os.environ.get(ECHO):
+            print(f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d %H:%M} UTC {line}", flush=True)
 
 
 def ui_address() -> str:
@@ -50,11 +63,9 @@ def inert(text: str) -> str:
 
 async def notify_of(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
     """Prefect calls this once for a run: in the run's own process or, if that is gone, in its runner's."""
-    if not (name := _block_name(flow_run)):
-        return
     error = state.data if isinstance(state.data, VerdictError) else getattr(state.data, "result", None)
     if isinstance(error, VerdictError):
-        subject, reasons = error.result.headline(), error.result.explanation()
+        subject, reasons = error.result.headline(), _account_of(error.result)
     else:
         # A runner knows the run only as it was before it started, under a random name.
         with suppress(Exception):
@@ -64,16 +75,36 @@ async def notify_of(flow: Any, flow_run: FlowRun, state: State[Any]) -> None:
             visible(f"COULD NOT FINISH {flow_run.name}"),
             visible(masked(state.message or "It was cancelled.")),
         )
+        echo(f"{subject}: {reasons}")
         reasons = f"{subject}\n{reasons}"
+    if not (name := _block_name(flow_run)):
+        return
     # A custom webhook carries the text as JSON data, for a program that must get it unchanged.
     safe = str if name.startswith("custom-webhook/") else inert
-    link = f"{ui_address()}/runs/flow-run/{flow_run.id}"
+    body = safe(reasons) + (f"\n{ui_address()}/runs/flow-run/{flow_run.id}" if HAS_UI.get() else "")
+    if name.startswith("sendgrid-email/"):
+        body = html.escape(body).replace("\n", "<br>\n")
+    cause = "there is no such block"
     try:
         block: Any = await Block.aload(name)
+        cause = ""
+        if name.startswith("custom-webhook/") and "{{" not in str(
+            [block.url, block.params, block.json_data, block.form_data]
+        ):
+            block.json_data = block.json_data or (
+                None if block.form_data else {"subject": "{{subject}}", "text": "{{body}}"}
+            )
         with block.raise_on_failure():
-            await getattr(block, "anotify", block.notify)(f"{safe(reasons)}\n{link}", safe(subject))
+            await getattr(block, "anotify", block.notify)(body, safe(subject))
     except Exception as failure:
         # The error's own text may hold the webhook's address, which is a secret.
-        flow_run_logger(flow_run).critical(
-            "The notification block %s was not told: %s.", name, type(failure).__name__
-        )
+        cause = cause if cause and isinstance(failure, ValueError) else type(failure).__name__
+        flow_run_logger(flow_run).critical("The notification block %s was not told: %s.", name, cause)
+
+
+def _account_of(result: Result) -> str:
+    headline, *reasons = result.explanation().splitlines()
+    about = "; ".join([f"Date: {result.date}", *(f"{key}={value}" for key, value in result.tags.items())])
+    return "\n".join(
+        [headline, visible(about), *reasons, *([f"Report: {result.report}"] if result.report else [])]
+    )

@@ -10,19 +10,21 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import copy_context
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar, copy_context
 
 import certifi
 import httpx
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from prefect import get_client
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
 
 from tailcheck.flows.internals import SERVER_PROGRAM, TEMPORARY_SERVER, send_what_is_queued
 from tailcheck.schemas.errors import UnavailableError
+from tailcheck.store.folder import write_whole
 from tailcheck.text.secrets import masked
 
+HAS_UI = ContextVar("has_ui", default=True)
 SECONDS_TO_ANSWER = 4
 SECONDS_TO_BE_GONE = 6
 SECONDS_TO_START = 600
@@ -41,17 +43,47 @@ def prefect_api(on_lost: Callable[[UnavailableError], None], ui_port: int | None
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if direct != "*":
         os.environ["no_proxy"] = f"{direct},127.0.0.1" if direct else "127.0.0.1"
-    with own_server(ui_port) as address:
+    served = None if ui_port else _running_serve()
+    HAS_UI.set(bool(served or ui_port))
+    with (
+        nullcontext(served) if served else own_server(ui_port) as address,
+        _announced(address if ui_port else None),
+    ):
         # A temporary server has no UI; its runs show in one that is started later on the usual port.
-        ui = address if ui_port else "http://127.0.0.1:4200"
+        ui = address if HAS_UI.get() else "http://127.0.0.1:4200"
         with (
             temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: ui}),
             _watching(f"{address}/api", on_lost),
         ):
             try:
-                yield True
+                yield not served
             finally:
                 send_what_is_queued()
+
+
+@contextmanager
+def _announced(address: str | None) -> Iterator[None]:
+    """The address counts only while its lock is held, so a `serve` that was killed misleads nobody."""
+    home = get_current_settings().home
+    with ExitStack() as held:
+        with suppress(Timeout):
+            if address:
+                held.enter_context(FileLock(home / "tailcheck-serve.lock", timeout=1))
+                write_whole(home / "tailcheck-serve.url", address.encode())
+                held.callback((home / "tailcheck-serve.url").unlink, missing_ok=True)
+        yield
+
+
+def _running_serve() -> str | None:
+    home = get_current_settings().home
+    with suppress(OSError):
+        address = (home / "tailcheck-serve.url").read_text()
+        try:
+            with FileLock(home / "tailcheck-serve.lock", timeout=0):
+                return None
+        except Timeout:
+            return address
+    return None
 
 
 @contextmanager

@@ -4,20 +4,24 @@ import datetime
 import os
 import re
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import prefect
+from prefect import get_client
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from tailcheck.flows.check import ECHO, model_check
+from tailcheck.flows.check import model_check
 from tailcheck.flows.internals import cron_times
-from tailcheck.flows.notify import BLOCK_TAG, ui_address
+from tailcheck.flows.notify import BLOCK_TAG, ECHO, ui_address
 from tailcheck.flows.server import prefect_api
 from tailcheck.run.request import Request, make_plan
 from tailcheck.schemas.errors import UnavailableError
@@ -30,6 +34,7 @@ class Scheduled:
     timezone: str
     next_runs: list[datetime.datetime]
     deployment: RunnerDeployment
+    notify: str | None
 
 
 def schedule(path: Path) -> Scheduled:
@@ -47,7 +52,34 @@ def schedule(path: Path) -> Scheduled:
         description="Runs the gate on its schedule. To check a past day, start a custom run and set `date`.",
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    return Scheduled(name, path, timezone, next_runs, deployment)
+    return Scheduled(name, path, timezone, next_runs, deployment, config.notify)
+
+
+def _switch_on(check: Scheduled) -> None:
+    """Prefect remembers a schedule that was switched off in the UI, even when the deployment is made again."""
+    deployment = cast("UUID", check.deployment.apply())
+    with get_client(sync_client=True) as client:
+        for own in client.read_deployment_schedules(deployment):
+            if not own.active:
+                client.update_deployment_schedule(deployment, own.id, active=True)
+
+
+def _missing_blocks(checks: list[Scheduled]) -> Iterator[str]:
+    with get_client(sync_client=True) as client:
+        for check in checks:
+            try:
+                if check.notify:
+                    kind, name = check.notify.split("/")
+                    client.read_block_document_by_name(name, kind, include_secrets=False)
+            except ObjectNotFound:
+                yield f"{check.name}: nobody will be told, since there is no block {check.notify}. Add it under Blocks."
+
+
+def _hang_up(*_: object) -> None:
+    """The terminal has gone, and writing to it would break the gentle stop."""
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    _stop_gently()
 
 
 def _stop_gently(*_: object) -> None:
@@ -59,15 +91,17 @@ def _stop_gently(*_: object) -> None:
 def serve(
     checks: list[Scheduled],
     port: int,
-    announce: Callable[[str], None],
+    announce: Callable[[str, list[str]], None],
     on_lost: Callable[[UnavailableError], None],
 ) -> None:
     """Returns when interrupted, with the schedules paused and any server of our own stopped."""
     # Prefect's runner answers a signal with SystemExit while it is starting or already stopping.
     with suppress(KeyboardInterrupt, SystemExit), prefect_api(on_lost, ui_port=port):
         for check in checks:
-            check.deployment.apply()
+            _switch_on(check)
         os.environ[ECHO] = "1"
         signal.signal(signal.SIGINT, _stop_gently)
-        announce(ui_address())
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, _hang_up)
+        announce(ui_address(), list(_missing_blocks(checks)))
         prefect.serve(*(check.deployment for check in checks), print_starting_message=False)

@@ -178,6 +178,7 @@ class Columns(Section):
     threshold: Share | None = None
     score: ScoreColumn | None = None
     group: Column | None = None
+    time: Column | None = None
 
     @property
     def has_probabilities(self) -> bool:
@@ -306,6 +307,11 @@ class Regression(Section):
     statistical: StrictBool = True
 
 
+class Monitor(Section):
+    reference: Days = "28d"
+    false_alarms: Annotated[Amount, Field(gt=0, le=52)] = 1.0
+
+
 class Waiver(Section):
     check: Text
     class_: Label | None = Field(None, alias="class")
@@ -340,6 +346,7 @@ class Config(Section):
     rare: Rare = Field(default_factory=Rare)
     gate: Gate = Field(default_factory=Gate)
     regression: Regression | Literal[False] | None = None
+    monitor: Monitor | None = None
     severity: Annotated[dict[str, Literal["warn", "off"]], BeforeValidator(_dotted)] = {}
     waiver: list[Waiver] = []
     schedule: Schedule = Field(default_factory=Schedule)
@@ -349,6 +356,12 @@ class Config(Section):
     def regression_rules(self) -> Regression:
         """A promoted run is compared with by the default rules, where the config states none."""
         return self.regression or Regression()
+
+    @property
+    def uses_promoted_run(self) -> bool:
+        """Beside a monitor only where asked for, because one night is a noisy baseline for another."""
+        is_wanted = bool(self.regression) or (self.regression is None and not self.monitor)
+        return is_wanted and not self.regression_rules.baseline
 
     def all_floors(self) -> list[Floors]:
         return [self.gate, *self.gate.slices.values()]

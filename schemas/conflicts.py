@@ -9,6 +9,11 @@ def is_dated(location: Location | None) -> bool:
     return "{date}" in (location.url + location.query if isinstance(location, Query) else location or "")
 
 
+def is_by_day(config: Config) -> bool:
+    """Whether a run's date chooses its predictions."""
+    return bool(config.columns.time) or is_dated(config.data.predictions)
+
+
 def conflicts(config: Config) -> Iterator[str]:
     yield from _data_conflicts(config)
     yield from _column_conflicts(config)
@@ -34,10 +39,13 @@ def _data_conflicts(config: Config) -> Iterator[str]:
     for key in ("min_labelled", "extra_labels"):
         if getattr(data, key) is not None and not data.truth:
             yield f"data.{key} is for labels kept apart. Set data.truth too."
-    if data.lag and not any(map(is_dated, (data.predictions, data.truth, data.train))):
-        yield "data.lag moves {date}, and no source holds {date}."
-    if data.window and not is_dated(data.predictions):
-        yield "data.window reads one table a day, and data.predictions does not hold {date}."
+    if data.lag and not (is_by_day(config) or any(map(is_dated, (data.truth, data.train)))):
+        yield "data.lag moves {date}, and no source holds {date}. Or set columns.time."
+    for key, value in (("data.window", data.window), ("[monitor]", config.monitor)):
+        if value and not is_by_day(config):
+            yield f"{key} needs rows by day: data.predictions does not hold {{date}}, and columns.time is not set."
+    if config.monitor and duration(config.monitor.reference).days < 2:
+        yield "monitor.reference must be at least two days."
     if data.window and not duration(data.window):
         yield "data.window must be at least one day."
 

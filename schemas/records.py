@@ -1,11 +1,11 @@
 """What the store keeps beside results, and the history that is read from it."""
 
 import datetime
-from typing import Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from tailcheck.schemas.result import FORMAT, Record, Verdict
+from tailcheck.schemas.result import FORMAT, Night, Record, Slip, Verdict
 
 
 class Summary(TypedDict):
@@ -26,6 +26,9 @@ class Summary(TypedDict):
     recall: list[float | None]
     support: list[int]
     rare: list[int]
+    # By day, for a run whose rows were chosen by date.
+    nights: NotRequired[dict[str, Night]]
+    slips: NotRequired[dict[str, dict[str, Any]]]
 
 
 class Fall(Record):
@@ -77,16 +80,8 @@ class PastRun(Record):
     waived: list[str] = []
 
 
-class Slip(Record):
-    """The run at which a score left its earlier level, not to return."""
-
-    run_id: str
-    date: datetime.date
-    level: float
-
-
 class Trend(Record):
-    """A class's recall, or macro F1 where `label` is null, for each run listed. `slip` is sought in all runs."""
+    """A class's recall, or macro F1 where `label` is null, for each run listed. `slip` is the monitor's."""
 
     label: str | None
     values: list[float | None]

@@ -165,6 +165,22 @@ class Comparison(Record):
     relabelled: int = 0
 
 
+class Night(TypedDict):
+    """One day's rows of each class, and how many of them were found."""
+
+    labels: list[str]
+    hits: list[int]
+    support: list[int]
+
+
+class Slip(Record):
+    """The day on which a class's recall left its `level`, by the monitor's account, and that day's run."""
+
+    date: datetime.date
+    level: float
+    run_id: str | None = None
+
+
 class CalibrationBin(Record):
     confidence: float
     observed: float
@@ -213,6 +229,9 @@ class Result(Record):
     confusion: list[Confusion] = []
     slices: list[SliceScore] = []
     calibration: list[CalibrationBin] = []
+    # Each day of a window on its own; and the classes that the monitor finds to be down.
+    nights: dict[datetime.date, Night] = {}
+    slips: dict[str, Slip] = {}
     inputs: dict[str, Input] = {}
     # Where the store keeps this run's HTML report.
     report: str | None = None

@@ -13,7 +13,7 @@ from tailcheck.run.request import Request
 from tailcheck.run.steps import begin, execute
 from tailcheck.schemas.config_file import DEFAULT_FILE, ConfigLike, Settings, read_config
 from tailcheck.schemas.records import History, Promotion
-from tailcheck.schemas.result import Result
+from tailcheck.schemas.result import EXIT_CODES, Result
 from tailcheck.store.history import RUNS_SHOWN, read_history
 from tailcheck.store.store import Store
 
@@ -74,9 +74,11 @@ def check(
     """Run the gate directly, and return a Result whatever the verdict: see `Result.raise_for_verdict`.
 
     `config` is a path or a dict. `predictions` is a path or a data frame; `baseline` may be a Result too.
+    With a `date` of "FROM..TO", each day is a run, and the result is the latest of those with the worst verdict.
     """
     request = Request("check", config, overrides or {}, predictions, baseline, date, tags or {}, outputs or {})
-    return execute(begin(replace(request, save=save, promote=promote, reason=reason)))
+    days = replace(request, save=save, promote=promote, reason=reason).for_each_day()
+    return max((execute(begin(day)) for day in days), key=lambda result: (EXIT_CODES[result.verdict], result.date))
 
 
 def compare(

@@ -9,7 +9,6 @@ from tailcheck.metrics.changes import Paired, Unpaired
 from tailcheck.metrics.intervals import average_interval, class_intervals, share_interval
 from tailcheck.metrics.jackknife import Jackknife, Spread
 from tailcheck.metrics.shares import chance_of_share
-from tailcheck.metrics.trend import start_of_slip
 
 SCORES = ["precision", "recall", "f1"]
 
@@ -170,24 +169,6 @@ def test_the_chance_of_a_share_equals_scipy():
     test, rows = floats(0, 3, 20, 45, 100), np.full(5, 100.0)
     expected = np.minimum(stats.binom.sf(test - 1, rows, 0.22), stats.binom.cdf(test, rows, 0.2 / 1.1))
     assert chance_of_share(test, rows, 0.2, 1.1) == pytest.approx(expected, rel=1e-9)
-
-
-@pytest.mark.parametrize(
-    ("scores", "start"),
-    [
-        ([0.8] * 10 + [0.5] * 3, 10),
-        ([0.8] * 10 + [0.76, 0.7, 0.64, 0.58, 0.5, 0.44], 10),
-        ([0.8, 0.82, 0.78, 0.81, 0.79, 0.8, 0.6, 0.55, 0.57], 6),
-        ([0.8, 0.5], 1),
-        ([0.8, 0.8, 0.3, 0.8, 0.8], None),
-        ([0.8] * 5 + [0.76] * 5, None),
-        ([0.5] * 5 + [0.8] * 5, None),
-        ([0.8], None),
-    ],
-)
-def test_a_slip_starts_where_the_earlier_level_was_left_for_good(scores, start):
-    found = start_of_slip(np.array(scores), 0.05)
-    assert found == (None if start is None else (start, pytest.approx(0.8)))
 
 
 @pytest.mark.parametrize("weight", [1.0, 0.25, 40.0])

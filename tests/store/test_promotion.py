@@ -134,12 +134,12 @@ def test_a_name_cannot_reach_outside_the_store(name, folder):
     assert saved.parent.parent == folder / ".tailcheck"
 
 
-def test_history_names_the_night_on_which_a_class_started_to_slip(cli):
+def test_history_follows_one_class(cli):
     for night, hits in enumerate([16, 17, 16, 16, 15, 16, 17, 16, 13, 11, 9, 6], 1):
         cells = f"a>a*100 b>b*100 c>c*{hits} c>a*{20 - hits}"
         (launch if night == 1 else check)(cells, date=f"2027-01-{night:02}", tags={"model": f"v{night}"})
     shown = cli("history", "--class", "c", "--last", "3")
-    assert (shown.code, "c recall started to slip on 2027-01-09" in shown.text, "model=v12" in shown.text) == (
+    assert (shown.code, "0.300 20" in shown.text, "model=v12" in shown.text) == (
         0,
         True,
         True,

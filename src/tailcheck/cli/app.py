@@ -39,7 +39,7 @@ Train = Annotated[Text, _text("--train", "TABLE", "The training rows, for rare c
 Exclude = Annotated[Texts, _text("--exclude", "CLASS", "Leave a class out of the averages.")]
 All = Annotated[bool, Option("--all", help="Show every class, confusion, finding or run.")]
 Tags = Annotated[Texts, _text("--tag", "KEY=VALUE", "Record a version or commit.")]
-Date = Annotated[Text, _text("--date", "YYYY-MM-DD", "The value of {date}.")]
+Date = Annotated[Text, _text("--date", "YYYY-MM-DD", "The run's day. `check` also takes FROM..TO.")]
 Reason = Annotated[Text, _text("--reason", "TEXT", "Why the run is promoted, for the record.")]
 Json = Annotated[Text, _text("--json", "FILE", "Write the whole result. For each output, - is standard output.")]
 Junit = Annotated[Text, _text("--junit", "FILE", "Write the checks, for CI.")]
@@ -91,6 +91,7 @@ def init(
     table: TableArgument, label: LabelColumn = None, prediction: PredictionColumn = None, id: IdColumn = None,
     where: Where = None, truth: Truth = None, train: Train = None, exclude: Exclude = None, set: Set = None,
     config: ConfigFile = CONFIG, verbose: Verbose = False,
+    time: Annotated[Text, _text("--time", "COLUMN", "For nightly checks: the column that dates each row.")] = None,
     force: Annotated[bool, Option("--force", help="Replace the config if there is one.")] = False,
 ) -> Options:
     """Write a config that today's model passes, and make it the baseline."""

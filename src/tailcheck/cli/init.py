@@ -1,5 +1,6 @@
 """`tailcheck init`."""
 
+import datetime
 import os
 import re
 from collections.abc import Iterator
@@ -8,13 +9,15 @@ from typing import Any
 
 from tailcheck.api import check, promote
 from tailcheck.cli.app import Options
-from tailcheck.cli.options import settings_from
+from tailcheck.cli.init_nightly import recent_days, start_nightly
+from tailcheck.cli.options import settings_from, sources_of
 from tailcheck.cli.progress import showing_progress
 from tailcheck.gate.advice import Advice, advise, beats_chance, rows_to_label
 from tailcheck.reports import terminal
 from tailcheck.reports.starter import render_config
 from tailcheck.run.request import Request
 from tailcheck.run.steps import Run, begin, load, metrics, validate
+from tailcheck.schemas.config import Monitor, duration
 from tailcheck.schemas.config_file import DEFAULT_FILE, default_name, read_config
 from tailcheck.schemas.errors import config_error
 from tailcheck.schemas.result import Result
@@ -37,7 +40,13 @@ def command(options: Options) -> int:
         raise config_error("A config cannot point at standard input.", "Give init a path.")
     settings = {"name": default_name(path), **settings_from(options)}
     with showing_progress():
-        run, result = _scored(options.table, settings)
+        days = recent_days(options.table, settings) if "columns.time" in settings else []
+        scored = [_scored(options.table, settings, day) for day in days] or [
+            _scored(options.table, settings, None)
+        ]
+    # The latest days may still be waiting for their labels.
+    sound = [pair for pair in scored if pair[1].scores and sum(c.support > 0 for c in pair[1].classes) > 1]
+    run, result = max(sound, key=lambda pair: pair[1].rows) if sound else scored[-1]
     faults = [check for check in result.with_status("fail") if not rule_of(check).adjustable]
     if faults or run.plan is None:
         terminal.show(console, result, gating=False)
@@ -53,6 +62,9 @@ def command(options: Options) -> int:
             "Check the columns and the order of the classes.",
         )
     chosen = run.plan.config.model_dump(mode="json", exclude_defaults=True)
+    if days:
+        nights = [night for _, night in sound][-duration((run.plan.config.monitor or Monitor()).reference).days :]
+        return start_nightly(options, _relative(chosen, path.absolute().parent), nights, run.plan.config)
     advice = advise(result)
     write_whole(path, render_config(result, advice, _relative(chosen, path.absolute().parent)).encode())
     for line in _summary(result, advice, path):
@@ -64,27 +76,24 @@ def command(options: Options) -> int:
     return 0
 
 
-def _scored(table: str, settings: dict[str, Any]) -> tuple[Run, Result]:
+def _scored(table: str, settings: dict[str, Any], day: datetime.date | None) -> tuple[Run, Result]:
     """Without an id, rows pair only by position. So a column such as `sample_id` becomes the id, if it can."""
-    run = begin(Request("score", overrides=settings, predictions=table))
+    run = begin(Request("score", overrides=settings, predictions=table, date=day))
     with run.workspace:
         loaded = load(run)
         result = metrics(validate(loaded)).result
-    assert result
-    is_open = loaded.rows and "id" not in result.read_as and "columns.id" not in settings
+    assert result is not None
+    is_open = not day and "id" not in result.read_as and "columns.id" not in settings
     for name in loaded.rows.tables["test"].shards[0].header if loaded.rows and is_open else ():
         if re.search(r"(?i:(^|[\W_])(u?u?id|guid|key))$|[a-z]I[Dd]$", name):
-            keyed, again = _scored(table, {**settings, "columns.id": name})
+            keyed, again = _scored(table, {**settings, "columns.id": name}, day)
             if again.verdict == result.verdict and again.scores == result.scores:
                 return keyed, again
     return run, result
 
 
 def _first_baseline(path: Path, settings: dict[str, Any], table: str) -> str:
-    # The config holds these with their secrets masked.
-    sources = {key: value for key, value in settings.items() if key.startswith("data.")} | {
-        "data.predictions": table
-    }
+    sources = sources_of(settings, table)
     config = read_config(path, sources)
     store = Store(config)
     if config.regression is False or config.regression_rules.baseline:
@@ -115,7 +124,7 @@ def _summary(result: Result, advice: Advice, path: Path) -> Iterator[str]:
             rows = listed([f"{name} (+{rows:,})" for name, rows in sorted(more.items(), key=lambda one: -one[1])])
             yield f"Label about {plural(sum(more.values()), 'more row')} so that these classes would show {wanted}: {rows}."
     yield f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor."
-    if advice.false_blocks > OFTEN:
+    if (advice.false_blocks or 0) > OFTEN:
         yield "More test rows for the weakest classes would lower that."
     yield from (note for note in result.notes if "labels.unlabelled" in note)
     if failures := listed(sorted({check.id for check in result.with_status("fail")})):

@@ -26,20 +26,26 @@ from tailcheck.sources.files import shown
 def command(options: Options) -> int:
     paths = {kind: path for kind in (*REPORTS, "errors") if (path := getattr(options, kind))}
     configs: list[Any] = (options.configs or [DEFAULT_FILE]) if options.command == "check" else [{}]
-    # Several configs share each output, unless its path holds {name}.
-    shared = {kind: path for kind, path in paths.items() if len(configs) > 1 and "{name}" not in path}
-    if "errors" in shared:
-        raise config_error("With several configs, --errors needs {name} in its path.")
+    is_range = options.command == "check" and ".." in (options.date or "")
+    # Several runs share each output, unless its path holds {name}.
+    shared = {
+        kind: path for kind, path in paths.items() if (is_range or len(configs) > 1) and "{name}" not in path
+    }
+    if "errors" in shared or (is_range and paths != shared):
+        message = "With several configs, --errors needs {name} in its path."
+        raise config_error("Several days cannot have --errors, or {name} in a path." if is_range else message)
     own = {kind: path for kind, path in paths.items() if kind not in shared}
-    requests = [_request(options, config, own) for config in configs]
+    models = [_request(options, config, own) for config in configs]
+    days = [request.for_each_day() if is_range else [request] for request in models]
+    requests, latest = [request for own_days in days for request in own_days], [own_days[-1] for own_days in days]
     to_stderr, results, codes = "-" in paths.values(), [], []
     together = Destinations(shared)
-    previews = [begin(request) for request in requests] if len(requests) > 1 else []
+    previews = [begin(request) for request in latest] if len(requests) > 1 else []
     for run in previews:
         together.protect(run.request.config, run.plan, run.name)
     _refuse_namesakes(previews)
     with together.removed_on_error(""), ExitStack() as cleanup:
-        runner = _runner(options, requests, cleanup)
+        runner = _runner(options, latest, cleanup)
         for request in requests:
             try:
                 with showing_progress():
@@ -49,9 +55,14 @@ def command(options: Options) -> int:
                 results += [unfinished(begin(request), error)] if shared else []
             else:
                 codes.append(EXIT_CODES[results[-1].verdict])
-                _show(results[-1], options, to_stderr=to_stderr)
+                if is_range:
+                    with _console(to_stderr=to_stderr) as console:
+                        last = results[-1]
+                        terminal.say(console, f"{last.date} {last.headline()}", terminal.STYLES[last.verdict], 11)
+                if any(request is last_day for last_day in latest):
+                    _show(results[-1], options, to_stderr=to_stderr)
         together.write(Renderings(results), "")
-    if len(results) > 1:
+    if len(results) > 1 and not is_range:
         with _console(to_stderr=to_stderr) as console:
             console.print()
             for result in results:
@@ -66,7 +77,7 @@ def _refuse_namesakes(runs: list[Run]) -> None:
         config, read = run.plan and run.plan.config, run.plan and run.plan.predictions
         other = by_outputs.setdefault(run.name, run) if run.request.outputs else run
         shared = "output files"
-        if other is run and config and config.regression is not False and not config.regression_rules.baseline:
+        if other is run and config and (config.uses_promoted_run or config.monitor):
             first = by_store.setdefault((run.name, os.path.normpath(config.store)), run)
             other = first if first.plan and first.plan.predictions != read else run
             shared = f"baseline in {shown(os.path.normpath(config.store))}"

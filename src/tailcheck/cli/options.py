@@ -11,6 +11,7 @@ _KEYS = {
     "label": "columns.label",
     "prediction": "columns.prediction",
     "id": "columns.id",
+    "time": "columns.time",
     "where": "data.where",
     "truth": "data.truth",
     "train": "data.train",
@@ -37,3 +38,8 @@ def quieten_prefect(*, verbose: bool) -> None:
     """Prefect reads this as it is imported. Its logs still reach the UI."""
     if not verbose:
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+
+def sources_of(settings: dict[str, Any], table: str) -> dict[str, Any]:
+    """The config holds these with their secrets masked."""
+    return {key: value for key, value in settings.items() if key.startswith("data.")} | {"data.predictions": table}

@@ -28,11 +28,13 @@ def command(options: Options) -> int:
     if not checks:
         return code
 
-    def announce(address: str) -> None:
+    def announce(address: str, warnings: list[str]) -> None:
         say(console, f"Prefect UI: {address}", "bold")
         for check in checks.values():
             times = ", ".join(f"{time:%Y-%m-%d %H:%M}" for time in check.next_runs)
             say(console, f"{check.name}: next at {times} ({check.timezone})", indent=2)
+        for warning in warnings:
+            say(console, f"WARN {warning}", "yellow", 5)
         say(console, "Ctrl+C stops serving.", "dim")
 
     serve(list(checks.values()), options.port, announce, abandon)

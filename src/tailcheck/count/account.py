@@ -24,6 +24,7 @@ def left_out(spelled: Counts, labelled: Counts, unmatched: Unmatched, table: Tab
         value: rows for value, rows in _splits(spelled).items() if value != table.config.split.value_of("test")
     }
     reasons = {
+        "of other days": 0 if table.source.database else sum(shard.other_days for shard in table.source.shards),
         "unlabelled": int(counted) - labelled.row_count,
         "awaiting a label": unmatched.awaiting,
         "labelled but not predicted": unmatched.extra_labels,

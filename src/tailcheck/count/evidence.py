@@ -64,7 +64,7 @@ class Evidence:
     read_as: dict[str, str]
     inputs: dict[str, Input]
     notes: list[str]
-    # The days of a window that the rows should cover.
+    # The run's day, or all those of its window that the rows should cover.
     days: Sequence[datetime.date]
     has_ids: bool
     has_truth: bool

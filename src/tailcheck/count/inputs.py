@@ -61,7 +61,12 @@ def open_inputs(wanted: Wanted, opener: Opener) -> Inputs:
     compares_ids = compares_ids and config.severity.get("split.leakage") != "off"
     seeks_leaks = compares_ids or bool(config.split.keys or (config.columns.group and trained_on))
     # A query or a frame has no bytes to recognise it by later.
-    digests_rows = wanted.digest and "id" in test and not all(table.source.files for table in test.inputs)
+    digests_rows = (
+        wanted.digest
+        and "id" in test
+        and "time" not in test
+        and not all(table.source.files for table in test.inputs)
+    )
     needs_rows = wanted.rows or bool(pairing) or seeks_leaks or digests_rows or ("split" in test and "id" in test)
     tables: dict[Part, Table] = {"test": fetched(test, needs_rows=needs_rows)}
     if train or "split" in test:
@@ -83,7 +88,8 @@ def _open_baseline(place: Baseline, test: Table, opener: Opener) -> tuple[Table 
         return baseline, None
     _refuse_what_cannot_be_counted(baseline, None)
     pairing: Pairing | None = "id" if "id" in test and "id" in baseline else "position"
-    if opener.config.regression_rules.paired is False or test.is_precounted or baseline.is_precounted:
+    paired = opener.config.regression_rules.paired
+    if paired is False or ("time" in test and not paired) or test.is_precounted or baseline.is_precounted:
         pairing = None
     return fetched(baseline, needs_rows=bool(pairing) or "split" in baseline), pairing
 

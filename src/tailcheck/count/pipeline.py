@@ -128,7 +128,7 @@ def _gather(inputs: Inputs, wanted: Wanted, opener: Opener, engine: Engine) -> t
         read_as=test.read_as(),
         inputs=_identities(rows, inputs, wanted),
         notes=[s.note for table in rows.tables.values() for one in table.inputs for s in one.shards if s.note][:3],
-        days=opener.days if "day" in test else (),
+        days=opener.days if "day" in test or "time" in test else opener.days[-1:],
         has_ids=inputs.has_ids,
         has_truth=test.truth is not None,
         is_stored=bool(test.source.database or test.source.files),
@@ -340,7 +340,9 @@ def _identities(rows: OpenRows, inputs: Inputs, wanted: Wanted) -> dict[str, Inp
     test = rows.tables["test"]
     named = {"predictions": test, "truth": test.truth}
     named |= {part: table for part, table in rows.tables.items() if table.source is not test.source}
-    found = {role: table.source.identity(with_digest=wanted.digest) for role, table in named.items() if table}
+    # A table with times grows from day to day, so its bytes do not identify a run's rows.
+    with_digest = wanted.digest and "time" not in test
+    found = {role: table.source.identity(with_digest=with_digest) for role, table in named.items() if table}
     if inputs.digests_rows:
         found["predictions"] = found["predictions"].replaced(
             digest=digest_of_rows(rows.engine, rows.streams["test"])

@@ -29,14 +29,14 @@ class Advice:
     macro_f1: float
     rare_recall: float
     weak: dict[str, float]
-    false_blocks: float
+    false_blocks: float | None
     min_rows: int
     min_support: int
     too_small: list[str]
     never_found: list[str]
 
 
-def _rounded_down(value: float) -> float:
+def rounded_down(value: float) -> float:
     return math.floor(max(value, 0) * 100 + 1e-9) / 100
 
 
@@ -57,7 +57,7 @@ def advise(result: Result) -> Advice:
     )
     macro, recalls = redraw(hits, support, predicted, min(DRAWS, max(200, 4_000_000 // len(classes))))
     macro += result.scores.macro.f1 - macro.mean()
-    macro_floor = max(_rounded_down(float(np.quantile(macro, RISK))), min(0.01, result.scores.macro.f1))
+    macro_floor = max(rounded_down(float(np.quantile(macro, RISK))), min(0.01, result.scores.macro.f1))
     tested = [entry for entry in classes if entry.support]
     recalls, today = recalls[:, support > 0], np.array([entry.recall or 0.0 for entry in tested])
     # A common class fails only under half the rare floor, unless no class is rare.
@@ -75,7 +75,7 @@ def advise(result: Result) -> Advice:
     min_support = int(support[too_small].max(initial=0)) + 1 if too_small.any() or is_untested else 0
     # A class that min_support would excuse, and that has the hits to be judged, keeps its floor by name.
     named = (weak | ((support < min_support) & (hits >= HITS_TO_GUARD))) & ~too_small & ~never_found
-    own = np.array([max(_rounded_down(value), min(now, 0.01)) for value, now in zip(safe, today, strict=True)])
+    own = np.array([max(rounded_down(value), min(now, 0.01)) for value, now in zip(safe, today, strict=True)])
     own = np.where(weak, own, floor / stretch)
     is_judged = named | (~weak & (support >= min_support))
     missed = (macro < macro_floor) | ((recalls < own - 1e-9) & is_judged).any(axis=1)
@@ -114,4 +114,4 @@ def _rare_floor(recalls: Floats, today: Floats) -> float:
     if not len(today):
         return 0.01
     worst = min(float(np.quantile(recalls.min(axis=1), 2 * RISK, method="lower")), float(today.min()))
-    return max(0.01, _rounded_down(worst))
+    return max(0.01, rounded_down(worst))

@@ -1,6 +1,7 @@
 """What every rule on the model is given, and the list of those rules."""
 
-from collections.abc import Callable, Iterable
+import datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tailcheck.count.evidence import Evidence
@@ -8,7 +9,7 @@ from tailcheck.gate.retrains import Retrains
 from tailcheck.metrics.cells import Mask
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.records import Drift
-from tailcheck.schemas.result import Check
+from tailcheck.schemas.result import Check, Night
 from tailcheck.scoring.change import Change, change_of
 from tailcheck.scoring.rare import rare_classes
 from tailcheck.scoring.scorecard import Scorecard
@@ -17,10 +18,13 @@ from tailcheck.validate.pairing import Match
 
 @dataclass(frozen=True)
 class Past:
-    """What a rule may know of earlier runs."""
+    """What a rule may know of earlier runs. `fresh_starts` has the days of the runs that a person promoted."""
 
     drift: Drift | None = None
     retrains: Retrains = field(default_factory=Retrains)
+    nights: Mapping[datetime.date, Night] = field(default_factory=dict)
+    fresh_starts: Sequence[datetime.date] = ()
+    unreadable: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tailcheck.scoring.notes import notes_on
 from tailcheck.scoring.scorecard import Scorecard
 
 # Importing a module of rules registers them, in this order.
-from tailcheck.gate import floors, regression, scores, erosion, power  # noqa: F401  # isort: skip
+from tailcheck.gate import floors, regression, scores, erosion, power, monitor  # noqa: F401  # isort: skip
 
 
 def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: datetime.date) -> dict[str, Any]:
@@ -23,7 +23,9 @@ def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: d
     evidence, config, whole = case.evidence, case.config, case.whole
 
     def judged(case: Case, found: Iterable[Check] = ()) -> list[Check]:
-        checks = [*found, *(check for judge in JUDGES for check in judge(case))]
+        checks = monitor.with_absences_excused(
+            case, [*found, *(check for judge in JUDGES for check in judge(case))]
+        )
         return apply_waivers(apply_severities(checks, config), config.waiver, today, evidence.vocabulary)
 
     def failures_of(case: Case) -> set[str]:
@@ -48,6 +50,8 @@ def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: d
         "confusion": confusion_of(evidence.test, classes),
         "slices": sorted(slices, key=lambda part: part.scores.macro.f1 if part.scores else 2),
         "calibration": whole.calibration,
+        "nights": monitor.nights_of(case) if len(evidence.days) > 1 else {},
+        "slips": monitor.slips_of(case),
         "counts": None if is_plain else for_the_record(evidence.test, classes),
     }
 

@@ -20,7 +20,7 @@ def confirm_patterns(config: Config) -> None:
         *(("A waiver", w.check) for w in config.waiver),
     ]:
         if not any(fnmatchcase(name, pattern) for name in adjustable):
-            message = f'{key} names "{pattern}", which is not baseline.slices, baseline.power or a split.*, gate.* or regression.* check.'
+            message = f'{key} names "{pattern}", which is not baseline.slices, baseline.power or a split.*, gate.*, regression.* or monitor.* check.'
             raise config_error(message, nearest(pattern, adjustable).strip())
 
 

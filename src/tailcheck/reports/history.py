@@ -56,13 +56,11 @@ def show_history(console: Console, history: History, *, everything: bool = False
     say(console, f"{history.name}: {plural(history.total_runs, 'run')}; {baseline}", "bold")
     for grid in (_runs(history, everything), _promotions(history, everything), grids.trends(history)):
         show_grid(console, grid, "older")
-    if history.trends and (trend := history.trends[0]).label is not None:
-        slip = (
-            f"started to slip on {trend.slip.date}, in run {trend.slip.run_id}"
-            if trend.slip
-            else "shows no lasting fall"
-        )
-        console.print()
-        say(console, f"{grids.trend_name(trend)} {slip}.")
+    for trend in history.trends:
+        if trend.slip:
+            say(
+                console,
+                f"{grids.trend_name(trend)} started to slip on {trend.slip.date}, by the monitor's account.",
+            )
     for problem in history.damaged:
         say(console, f"DAMAGED {problem}", "bold red", 8)

@@ -36,7 +36,11 @@ def _table(keys: dict[str, Any], comments: dict[str, str] | None = None, remarks
 
 def render_config(result: Result, advice: Advice, chosen: dict[str, Any]) -> str:
     """`chosen` holds the keys that the user has set, which win over the advice."""
-    chosen = {"name": result.name, "regression": {}, **without_secrets(chosen)}
+    chosen = {
+        "name": result.name,
+        **({} if "monitor" in chosen else {"regression": {}}),
+        **without_secrets(chosen),
+    }
     own = {name: dict(table) for name, table in chosen.items() if isinstance(table, dict)}
     waivers = chosen.pop("waiver", []) + _waivers(result, advice)
     document = tomlkit.document().add(tomlkit.comment("Paths are relative to this file."))
@@ -49,6 +53,9 @@ def render_config(result: Result, advice: Advice, chosen: dict[str, Any]) -> str
     if "regression" in own:
         remark = "Blocks a model that is worse than the promoted run, or that lacks its rows."
         document["regression"] = _table(own.pop("regression"), remarks=remark)
+    if "monitor" in own:
+        remark = "Blocks while a class's recall stays under that of the first nights in the store."
+        document["monitor"] = _table(own.pop("monitor"), remarks=remark)
     failed = sorted({check.id for check in result.with_status("fail")} | {"split.stratified"})
     remarks = [
         "If the split is uneven by design, as a balanced test set is:",
@@ -87,6 +94,8 @@ def _gate(result: Result, advice: Advice, chosen: dict[str, Any]) -> Table:
     covers = f"each of {plural(rare, 'rare class')}" if rare else "every class, since none is rare"
     samples = (
         f"About {advice.false_blocks:.1%} of fresh samples of {plural(result.rows, 'row')} would miss a floor."
+        if advice.false_blocks is not None
+        else "Low enough for any ordinary night. They catch a crash, and the monitor a slide."
     )
     gate = _table(keys, {"macro_f1": f"today {result.scores.macro.f1:.3f}", "rare_recall": covers}, samples)
     if own:

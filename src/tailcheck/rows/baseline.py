@@ -64,6 +64,9 @@ def open_baseline(baseline: Baseline, opener: Opener) -> Table | Recorded:
         return recorded
     assert not isinstance(baseline, Result)
     roles = {name: role for name, role in roles_of(opener.config).items() if not name.startswith(KEY)}
+    if not opener.config.regression_rules.paired:
+        # Unless it is to be paired with the run's own rows, a baseline table is read whole.
+        roles.pop("time", None)
     # A baseline is scored by its own decisions, whatever threshold the candidate has.
     roles.setdefault("prediction", Role("prediction", "columns.prediction", None, False))
     # What a paired comparison takes from the candidate, the baseline need not have.

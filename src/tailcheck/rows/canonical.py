@@ -102,7 +102,9 @@ class Canonical:
         named = {
             "probabilities" if role == "score" else role: self._read(role, shard, at)
             for role, at in binding.items()
+            if role != "time"
         }
+        named |= {"day": shard.period.day} if shard.period and self.config.data.window else {}
         for index in binding.get("id", {}).values() if "id" not in self.as_text else ():
             if shard.types[index] == pl.String:
                 named[ID_TEXT] = pl.when(named["id"].is_null()).then(column(index))

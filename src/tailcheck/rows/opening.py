@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from tailcheck.rows.canonical import KEY
 from tailcheck.rows.roles import Role, bind, hints_for, roles_of, with_computed_columns
 from tailcheck.rows.table import Part, Table
+from tailcheck.rows.times import every_day, narrow, on_days
 from tailcheck.rows.truth import with_join_key
 from tailcheck.schemas.config import Config, Location
 from tailcheck.sources.source import Frame, open_source
 from tailcheck.sources.workspace import Workspace
 
 Place = Location | Frame
-_OWN_ROLES = ("prediction", "probabilities", "score")
+_OWN_ROLES = ("prediction", "probabilities", "score", "time")
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,28 @@ class Opener:
 
     def _table(self, place: Place, roles: list[Role], part: Part) -> Table:
         source = open_source(place, self.days, hints_for(roles, self.config), self.workspace)
-        return Table(with_computed_columns(source, roles), roles, self.config, part)
+        table = Table(with_computed_columns(source, roles), roles, self.config, part)
+        if "time" not in table:
+            return table
+        zone, index = self.config.schedule.timezone, table.binding["time"][""]
+        if source.database and index < len(source.database.sample.header):
+            narrow(source.database, index, self.days, zone)
+        table = fetched(table, needs_rows=True)
+        return replace(table, source=on_days(table.source, table.places("time"), self.days, zone))
+
+    def days_with_rows(self, place: Place) -> list[datetime.date]:
+        roles = [roles_of(self.config)["time"]]
+        source = open_source(
+            place, self.days, hints_for(roles_of(self.config).values(), self.config), self.workspace
+        )
+        table = fetched(Table(with_computed_columns(source, roles), roles, self.config), needs_rows=True)
+        return every_day(table.source, table.places("time"), self.config.schedule.timezone)
 
 
 def fetched(table: Table, *, needs_rows: bool) -> Table:
     """A database's table starts as a sample. This gives its counts or, where they will not do, its rows."""
     database, truth = table.source.database, table.truth and fetched(table.truth, needs_rows=True)
-    if database is None:
+    if database is None or table.shards[0].period:
         return replace(table, truth=truth) if truth else table
     needs_rows = (
         needs_rows or any(role in table for role in ("n", "probabilities", "score")) or table.is_multi_label

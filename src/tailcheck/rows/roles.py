@@ -51,6 +51,7 @@ def roles_of(config: Config) -> dict[str, Role]:
         ("n", "count", columns.count),
         ("weight", "weight", columns.weight),
         ("group", "group", columns.group),
+        ("time", "time", columns.time),
         ("probabilities", "probabilities", columns.probabilities),
         ("score", "score.column", columns.score.column if columns.score else None),
     ):
@@ -59,7 +60,7 @@ def roles_of(config: Config) -> dict[str, Role]:
     roles += [Role(f"{KEY}{column}", "split.keys", column, True) for column in config.split.keys or []]
     if columns.group and config.split.keys is None:
         roles.append(Role(f"{KEY}{columns.group}", "columns.group", columns.group, False))
-    roles += [Role("day", "data.window", DAY, False)] if config.data.window else []
+    roles += [Role("day", "data.window", DAY, False)] if config.data.window and not columns.time else []
     roles += [Role("kept", "data.where", Expression(sql=config.data.where), True)] if config.data.where else []
     return {role.name: role for role in roles}
 

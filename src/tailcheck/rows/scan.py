@@ -65,12 +65,13 @@ class Scan(Narrowable):
             held += shard.rows
             if held >= rows or end == len(self.shards):
                 run = replace(self, shards=self.shards[start:end])
-                offsets = range(0, held, rows) if shard.reader.slices_cheaply else ()
+                offsets = range(0, held, rows) if shard.reader.slices_cheaply and not shard.period else ()
                 yield from [replace(run, window=(offset, rows)) for offset in offsets] or [run]
                 start, held = end, 0
 
     def _prepare(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         rows = self.shards[0].with_every_column(rows.slice(*self.window) if self.window else rows)
+        rows = rows.filter(period.keeps) if (period := self.shards[0].period) else rows
         # A reader's own flags start with "!".
         rows = rows.select(*self.columns, pl.col("^!.*$")).with_columns(self.derived)
         return rows.drop(*self.unread, *([ID_TEXT] if "id" in self.unread else []), strict=False)

@@ -110,6 +110,10 @@ class Table:
         """The positions of the columns that have a role."""
         return {index for at in self.binding.values() for index in at.values()}
 
+    def places(self, role: str) -> list[int | None]:
+        """A single column's position in each of the source's shards, and None in one that has no rows."""
+        return [self._bindings[shard.header][role][""] if shard.rows else None for shard in self.source.shards]
+
     def types(self, role: str) -> set[pl.DataType]:
         return {
             shard.types[at] for shard in self.shards for at in self._bindings[shard.header].get(role, {}).values()
@@ -223,7 +227,14 @@ class Table:
             used = {index for at in self._bindings[shard.header].values() for index in at.values()}
             used |= set(range(len(shard.header))) if shard.computed else set()
             constants = [pair for at, pair in enumerate(shard.constants, len(shard.reader.header)) if at in used]
-            return shard.reader, shard.header, constants, shard.private, apart and id(shard)
+            return (
+                shard.reader,
+                shard.header,
+                constants,
+                shard.period and str(shard.period.keeps),
+                shard.private,
+                apart and id(shard),
+            )
 
         return [tuple(shards) for _, shards in groupby(self.shards, layout)]
 

@@ -15,7 +15,7 @@ from tailcheck.metrics.exact import at_least
 from tailcheck.rows.canonical import SHARED
 from tailcheck.rows.roles import Role
 from tailcheck.rows.table import RAW, Table
-from tailcheck.schemas.conflicts import is_dated
+from tailcheck.schemas.conflicts import is_by_day, is_dated
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.headings import USUAL_NAMES, plain
 from tailcheck.sources.formats.shard import Shard
@@ -81,7 +81,7 @@ def _refuse_reordered_index(main: Table, truth: Table) -> None:
 
 
 def _spare_columns(table: Table) -> dict[str, int]:
-    taken = {at for role in ("label", *_SCORES) for at in table.binding.get(role, {}).values()}
+    taken = {at for role in ("label", "time", *_SCORES) for at in table.binding.get(role, {}).values()}
     shard, answers = table.shards[0], {*USUAL_NAMES["label"], *USUAL_NAMES["prediction"]}
     named = {
         plain(heading): at
@@ -249,7 +249,7 @@ def _judge_matches(sides: dict[int, dict[str, int]], main: Table, truth: Table, 
         raise InputError(
             "ids.matched", message, "Without ids, rows match by position. Look for blank lines or a header."
         )
-    serves_other_days = is_dated(data.predictions) and not is_dated(data.truth)
+    serves_other_days = is_by_day(main.config) and not is_dated(data.truth)
     if unpredicted and not (serves_other_days if data.extra_labels is None else data.extra_labels):
         message = f"{predictions} has no prediction for {plural(unpredicted, 'row')} of {labels}, such as {examples(ONLY_RIGHT)}."
         raise InputError(

@@ -2,9 +2,10 @@
 
 import datetime
 import os
+import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -15,13 +16,14 @@ from tailcheck.rows.baseline import Baseline
 from tailcheck.rows.opening import Place
 from tailcheck.schemas.config import Config, duration
 from tailcheck.schemas.config_file import DEFAULT_FILE, ConfigLike, Settings, default_name, read_config
-from tailcheck.schemas.conflicts import is_dated
-from tailcheck.schemas.errors import config_error
+from tailcheck.schemas.conflicts import is_by_day, is_dated
+from tailcheck.schemas.errors import InputError, config_error
 from tailcheck.schemas.result import Result
 from tailcheck.sources.source import days_to
 from tailcheck.text.wording import quoted
 
 _DAY = datetime.timedelta(days=1)
+MOST_DAYS = 3660
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,28 @@ class Request:
     @property
     def fallback_name(self) -> str:
         if not isinstance(self.config, Mapping):
+            with suppress(OSError, ValueError, KeyError):
+                return Config(name=tomllib.loads(Path(self.config).read_text("utf-8-sig"))["name"]).name
             return default_name(Path(self.config))
         path = str(self.predictions) if _is_path(self.predictions) else ""
         return Path(path.partition("?")[0]).name.partition(".")[0].strip("-* ")[:100] or "model"
+
+    @property
+    def fallback_date(self) -> datetime.date:
+        with suppress(InputError):
+            return _parsed(self.date)
+        return self.started.astimezone(datetime.UTC).date()
+
+    def for_each_day(self) -> list["Request"]:
+        """One, unless the date is a range: FROM..TO."""
+        if ".." not in str(self.date):
+            return [self]
+        first, last = map(_parsed, str(self.date).split("..", 1))
+        if not 0 <= (last - first).days < MOST_DAYS:
+            raise config_error(
+                f"{self.date} is not a range of days.", "Put the earlier first, and span at most ten years."
+            )
+        return [replace(self, date=first + back * _DAY) for back in range((last - first).days + 1)]
 
 
 @dataclass(frozen=True)
@@ -92,7 +113,7 @@ def make_plan(request: Request) -> Plan:
         baseline = _place(baseline, config.regression_rules.baseline)
     days = days_to(_date(request, config), config)
     as_of = datetime.datetime.now(datetime.UTC)
-    if is_dated(config.data.predictions):
+    if is_by_day(config):
         as_of = min(
             as_of, datetime.datetime.combine(days[-1] + _DAY, datetime.time(), ZoneInfo(config.schedule.timezone))
         )
@@ -104,11 +125,22 @@ def _place(given: Any, configured: Place | None) -> Place | None:
 
 
 def _date(request: Request, config: Config) -> datetime.date:
+    today = request.started.astimezone(ZoneInfo(config.schedule.timezone)).date()
     if not request.date:
-        today = request.started.astimezone(ZoneInfo(config.schedule.timezone)).date()
         return today - duration(config.data.lag or "0d")
+    date, data = _parsed(request.date), config.data
+    is_supplied = request.predictions is not None or "data.predictions" in request.overrides
+    if date < today and not (is_supplied or is_by_day(config) or is_dated(data.truth)):
+        raise config_error(
+            f"The config has no dates, so today's table would be filed under {date}.",
+            "Set columns.time, put {date} in data.predictions, or give that day's predictions.",
+        )
+    return date
+
+
+def _parsed(given: datetime.date | str | None) -> datetime.date:
     with suppress(ValueError):
         # Windows and lags need room on both sides.
-        if 1000 < (date := datetime.datetime.fromisoformat(str(request.date)).date()).year < 9000:
+        if 1000 < (date := datetime.datetime.fromisoformat(str(given).strip()).date()).year < 9000:
             return date
-    raise config_error(f"The date {quoted(str(request.date))} is not a date in use.", "Write it as 2027-01-31.")
+    raise config_error(f"The date {quoted(str(given))} is not a date in use.", "Write it as 2027-01-31.")

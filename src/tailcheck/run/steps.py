@@ -28,7 +28,7 @@ from tailcheck.schemas.records import Drift, History, Promotion
 from tailcheck.schemas.result import Check, Result
 from tailcheck.schemas.rule import Rule, from_error
 from tailcheck.sources.workspace import Workspace
-from tailcheck.store.history import recent_history
+from tailcheck.store.history import recent_history, stored_nights
 from tailcheck.store.store import Store, report_of
 from tailcheck.text.secrets import masked, masked_tags
 from tailcheck.validate.validation import Validation, validate_evidence
@@ -69,7 +69,7 @@ class Run:
 
     @property
     def date(self) -> datetime.date:
-        return self.plan.days[-1] if self.plan else self.created.date()
+        return self.plan.days[-1] if self.plan else self.request.fallback_date
 
     @property
     def store(self) -> Store | None:
@@ -104,9 +104,9 @@ def load(run: Run) -> Run:
     if plan is None or run.validation:
         return run
     config, baseline = plan.config, cast("Baseline | InputError | None", plan.baseline)
-    wants_promoted = request.command == "check" and config.regression is not False and baseline is None
+    wants_promoted = request.command == "check" and config.uses_promoted_run and baseline is None
     try:
-        if request.save or wants_promoted:
+        if request.save or wants_promoted or config.monitor:
             # Asked now, so that a store which is not there makes an invalid run that still has its reports.
             store = Store(config)
             number, promotion = store.last_promotion()
@@ -115,7 +115,7 @@ def load(run: Run) -> Run:
             )
             if wants_promoted and (promotion or config.regression):
                 baseline = promoted_baseline(store, promotion, run.workspace)
-        if request.command == "check" and baseline is None and not config.floor_keys():
+        if request.command == "check" and baseline is None and not (config.floor_keys() or config.monitor):
             remedy = "Set a floor such as gate.macro_f1, or add [regression]."
             raise config_error(f"The config of {run.name} has no rule, so it would pass any model.", remedy)
         wanted = Wanted(plan.predictions, baseline, request.promote or "errors" in request.outputs, request.save)
@@ -124,6 +124,11 @@ def load(run: Run) -> Run:
         past = Past(run.stored.drift if run.stored and plan.baseline is None else None, read_retrains(opener))
     except InputError as error:
         return run.failing(error)
+    if run.stored and config.monitor:
+        nights, unreadable = stored_nights(run.stored.store)
+        promotions = [one for one in run.stored.store.promotions() if isinstance(one, Promotion)]
+        starts = [one.date for one in promotions if one.date and one.drift is None]
+        past = replace(past, nights=nights, fresh_starts=starts, unreadable=unreadable)
     return replace(run, evidence=evidence, rows=rows, past=past)
 
 

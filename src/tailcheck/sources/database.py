@@ -89,6 +89,11 @@ class Database:
                 )
             self.sample = self._shard(first.fetchall(), self._header)
 
+    def keep(self, index: int, condition: str) -> None:
+        """From now on, only the rows where a column is null or meets the condition, which calls it `{0}`."""
+        where = f"({condition}) OR {{0}} IS NULL".format(self._quoted(index))
+        self._from = f"(SELECT * FROM {self._from} WHERE {where}) kept"
+
     def can_count(self, columns: Collection[int]) -> bool:
         return self._connection.dialect.name in _EXACT and all(
             self._type_codes[at] not in _NOT_TEXT for at in columns

@@ -1,26 +1,24 @@
 """Past runs and their trends, read from the summaries."""
 
+import datetime
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from pydantic_core import from_json
 
-from tailcheck.metrics.trend import start_of_slip
 from tailcheck.schemas.errors import config_error
-from tailcheck.schemas.records import History, PastRun, Promotion, Slip, Summary, Trend
-from tailcheck.schemas.result import Result
+from tailcheck.schemas.records import History, PastRun, Promotion, Summary, Trend
+from tailcheck.schemas.result import Night, Result, Slip
 from tailcheck.store.seal import DamagedError
 from tailcheck.store.store import Store, summarise
 from tailcheck.text.wording import nearest, quoted
 
 RUNS_SHOWN = 20
 CLASSES_SHOWN = 3
-LEAST_SLIP = {"macro F1": 0.01, "recall": 0.05}
 
 
 def read_history(store: Store, last: int | None = RUNS_SHOWN, label: str | None = None) -> History:
-    """Lists the `last` runs, whose records are verified whole; slips are sought in every run."""
+    """Lists the `last` runs, whose records are verified whole."""
     sizes, damaged = store.run_sizes(), list[str]()
     shown = list(sizes)[-last:] if last else list(sizes)
     broken: dict[str, DamagedError] = {}
@@ -51,6 +49,16 @@ def recent_history(store: Store, result: Result) -> History:
     return History(
         name=store.name, total_runs=len(runs), baseline=None, runs=runs, promotions=[], trends=trends, damaged=[]
     )
+
+
+def stored_nights(store: Store) -> tuple[dict[datetime.date, Night], list[str]]:
+    """Each day from the latest valid run that covers it, and what is wrong with any run that cannot be read."""
+    nights, damaged = dict[str, Night](), list[str]()
+    for run, summary in _summaries(store, store.run_sizes(), damaged):
+        if summary["verdict"] != "invalid":
+            # A summary from version 0.1 has none.
+            nights |= (summary if "nights" in summary else summarise(store.run(run), 0))["nights"]
+    return {datetime.date.fromisoformat(day): night for day, night in nights.items()}, damaged
 
 
 def _by_date(runs: list[str], summaries: dict[str, Summary]) -> list[str]:
@@ -89,8 +97,9 @@ def _trends(summaries: dict[str, Summary], shown: list[str], label: str | None) 
     recalls = [
         (latest["recall"][at], latest["labels"][at]) for at in latest["rare"] or range(len(latest["labels"]))
     ]
-    weakest = sorted(pair for pair in recalls if pair[0] is not None)[:CLASSES_SHOWN]
-    return [_trend(scored, shown, name) for name in (None, *(name for _, name in weakest))]
+    weakest = [name for _, name in sorted(pair for pair in recalls if pair[0] is not None)]
+    names = list(dict.fromkeys([*latest.get("slips", ()), *weakest]))[:CLASSES_SHOWN]
+    return [_trend(scored, shown, name) for name in (None, *names)]
 
 
 def _trend(scored: list[Summary], shown: list[str], label: str | None) -> Trend:
@@ -102,11 +111,10 @@ def _trend(scored: list[Summary], shown: list[str], label: str | None) -> Trend:
             points[summary["run_id"]] = summary["macro_f1"], summary["rows"]
         elif labels[at : at + 1] == [label] or (label in labels and (at := labels.index(label)) >= 0):
             points[summary["run_id"]] = summary["recall"][at], summary["support"][at]
-    defined = [summary for summary in scored if points.get(summary["run_id"], (None,))[0] is not None]
-    scores = np.array([points[summary["run_id"]][0] for summary in defined])
     slip = None
-    if found := start_of_slip(scores, LEAST_SLIP["macro F1" if label is None else "recall"]):
-        slip = Slip.model_validate({**defined[found[0]], "level": found[1]})
+    if found := scored[-1].get("slips", {}).get(label or ""):
+        runs = [summary["run_id"] for summary in scored if summary["date"] == found["date"]]
+        slip = Slip.model_validate(found | {"run_id": runs[-1] if runs else None})
     listed = [points.get(run, (None, None)) for run in shown]
     return Trend(
         label=label, values=[value for value, _ in listed], support=[rows for _, rows in listed], slip=slip

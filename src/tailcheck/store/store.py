@@ -12,7 +12,7 @@ from urllib.parse import quote
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import TailcheckError, config_error
 from tailcheck.schemas.records import Promotion, Summary
-from tailcheck.schemas.result import FORMAT, Result
+from tailcheck.schemas.result import FORMAT, Night, Result
 from tailcheck.sources.files import shown
 from tailcheck.sources.remote import is_url, with_environment, without_environment
 from tailcheck.store.folder import open_folder
@@ -139,7 +139,16 @@ def summarise(result: Result, size: int) -> Summary:
     def subjects(status: str) -> list[str]:
         return [f"{check.id} {check.subject}".strip() for check in result.checks if check.status == status][:20]
 
+    nights, settings = result.nights, result.config.get("data", {})
+    is_dated = result.config.get("columns", {}).get("time") or "{date}" in str(settings.get("predictions"))
+    labels, support = [entry.label for entry in result.classes], [entry.support for entry in result.classes]
+    if is_dated and settings.get("window") in (None, "1d"):
+        nights = {
+            result.date: Night(labels=labels, hits=[entry.hits for entry in result.classes], support=support)
+        }
     return {
+        "nights": {str(day): night for day, night in nights.items()},
+        "slips": {name: slip.model_dump(mode="json") for name, slip in result.slips.items()},
         "format": FORMAT,
         "size": size,
         "run_id": result.run_id,
@@ -151,8 +160,8 @@ def summarise(result: Result, size: int) -> Summary:
         "macro_f1": result.scores.macro.f1 if result.scores else None,
         "failed": subjects("fail"),
         "waived": subjects("waived"),
-        "labels": [entry.label for entry in result.classes],
+        "labels": labels,
         "recall": [None if entry.recall is None else round(entry.recall, 6) for entry in result.classes],
-        "support": [entry.support for entry in result.classes],
+        "support": support,
         "rare": [at for at, entry in enumerate(result.classes) if entry.rare],
     }

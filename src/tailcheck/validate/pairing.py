@@ -60,6 +60,8 @@ def match_rows(test: Counts, baseline: BaselineEvidence, vocabulary: Vocabulary,
 def _why_unpaired(baseline: BaselineEvidence, config: Config) -> str | None:
     paired = config.regression_rules.paired
     if baseline.pairs is None:
+        if config.columns.time and paired is None:
+            return "columns.time chooses other rows each day"
         return "regression.paired is false" if paired is False else "counts have no rows to pair"
     # The days that two windows share are the same files, so pairing them would compare nothing that is new.
     if baseline.is_of_another_day and config.data.window:

@@ -83,7 +83,7 @@ def _check_kind(evidence: Evidence, config: Config) -> Iterator[Check]:
 def _check_rows(evidence: Evidence, config: Config, classes: int, gating: bool) -> Check:
     rows, least, name = evidence.test.row_count, config.data.min_rows or 1, evidence.name
     figures = {"observed": rows, "threshold": least}
-    labelled = set(evidence.test.rows["day"].unique()) if evidence.days else set()
+    labelled = set(map(str, evidence.test.rows["day"].unique() if len(evidence.days) > 1 else evidence.days))
     if empty := [str(day) for day in evidence.days if str(day) not in labelled]:
         remedy = "Every day needs labelled rows. Wait for them, or raise data.lag."
         return TABLE_ROWS.failed(f"{name} has no labelled row for {listed(empty, 14)}.", remedy)
@@ -109,13 +109,14 @@ def _check_age(evidence: Evidence, config: Config, as_of: datetime.datetime) -> 
     if modified is None and evidence.is_stored:
         return [
             TABLE_FRESH.failed(
-                f"The age of {evidence.name} cannot be known.", "Select by {date}, and remove data.max_age."
+                f"The age of {evidence.name} cannot be known.", "Set columns.time, or remove data.max_age."
             )
         ]
     if modified is None:
         return [TABLE_FRESH.skipped(f"data.max_age does not apply to {evidence.name}.")]
     hours, most = (span / datetime.timedelta(hours=1) for span in (as_of - modified, duration(limit)))
-    message = f"{evidence.name} was written at {modified:%Y-%m-%d %H:%M} UTC"
+    event = "has its newest row at" if config.columns.time else "was written at"
+    message = f"{evidence.name} {event} {modified:%Y-%m-%d %H:%M} UTC"
     if modified > datetime.datetime.now(datetime.UTC) + datetime.timedelta(days=1):
         return [TABLE_FRESH.failed(f"{message}, which is in the future.", "Correct the clock of what writes it.")]
     if hours > most:

@@ -88,6 +88,14 @@ class Computed:
     classes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class Period:
+    """Which of a shard's rows belong to the run, and each row's day."""
+
+    keeps: pl.Expr
+    day: pl.Expr
+
+
 @dataclass(frozen=True)
 class Shard:
     """One file. `rows` is an estimate for text, and 0 only if there are none."""
@@ -103,6 +111,9 @@ class Shard:
     # Columns of text whose first values are all plain whole numbers.
     numerals: frozenset[int] = frozenset()
     computed: tuple[Computed, ...] = ()
+    # With a period, `rows` counts those within it and `other_days` the rest.
+    period: Period | None = None
+    other_days: int = 0
 
     @cached_property
     def header(self) -> tuple[str, ...]:
