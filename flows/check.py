@@ -9,7 +9,7 @@ from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 from prefect.states import Completed, Failed
 
-from tailcheck.flows.internals import FlowWithMaskedParameters, without_routine_lines
+from tailcheck.flows.internals import FlowWithMaskedParameters, without_routine_lines, without_verdicts_as_crashes
 from tailcheck.flows.notify import echo, notify_of
 from tailcheck.flows.tasks import Handover, gate, load, metrics, publish, request_in_flow, validate
 from tailcheck.run.steps import Run, begin
@@ -62,13 +62,20 @@ def _model_check(
         run.name,
         *(f"{k}={v}" for k, v in masked_tags(tags or {}).items()),
     }
-    context.flow_run.name = visible(f"{run.name} {run.date}")
-    context.client.update_flow_run(
-        context.flow_run.id, name=context.flow_run.name, tags=sorted(map(visible, labels))
-    )
+    flow_run = context.flow_run
+
+    def call_it(*verdict: str) -> None:
+        flow_run.name = visible(" ".join([*map(str.upper, verdict), run.name, str(run.date)]))
+        context.client.update_flow_run(
+            flow_run.id, name=flow_run.name, tags=sorted(map(visible, {*labels, *verdict}))
+        )
+
+    call_it()
     with run.workspace, run.destinations.removed_on_error(run.name), without_routine_lines():
         result = _through_the_tasks(run)
+    call_it(result.verdict)
     echo(result.headline())
+    without_verdicts_as_crashes()
     try:
         result.raise_for_verdict()
     except VerdictError as error:

@@ -76,6 +76,17 @@ def without_routine_lines() -> Iterator[None]:
         logger.removeFilter(is_news)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    is_verdict = record.exc_info and isinstance(record.exc_info[1], VerdictError)
+    return not (is_verdict or re.search(r"Finished in state \w+\(.(BLOCKED|INVALID) ", record.getMessage()))
+
+
+def without_verdicts_as_crashes() -> None:
+    """The process of a served run ends by raising the flow's failure, which Prefect logs as unexpected."""
+    for name in ("prefect.engine", "prefect.flow_runs"):
+        logging.getLogger(name).addFilter(_is_news)
+
+
 def cron_times(schedule: Schedule, start: datetime.datetime, count: int) -> list[datetime.datetime]:
     """When Prefect's scheduler will run it."""
     from prefect.server.schemas.schedules import CronSchedule

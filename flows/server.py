@@ -20,6 +20,7 @@ from prefect import get_client
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
 
 from tailcheck.flows.internals import SERVER_PROGRAM, TEMPORARY_SERVER, send_what_is_queued
+from tailcheck.flows.reports import ADDRESSES
 from tailcheck.schemas.errors import UnavailableError
 from tailcheck.store.folder import write_whole
 from tailcheck.text.secrets import masked
@@ -69,7 +70,7 @@ def _announced(address: str | None) -> Iterator[None]:
         with suppress(Timeout):
             if address:
                 held.enter_context(FileLock(home / "tailcheck-serve.lock", timeout=1))
-                write_whole(home / "tailcheck-serve.url", address.encode())
+                write_whole(home / "tailcheck-serve.url", f"{address}\n{os.environ.get(ADDRESSES, '{}')}".encode())
                 held.callback((home / "tailcheck-serve.url").unlink, missing_ok=True)
         yield
 
@@ -77,11 +78,12 @@ def _announced(address: str | None) -> Iterator[None]:
 def _running_serve() -> str | None:
     home = get_current_settings().home
     with suppress(OSError):
-        address = (home / "tailcheck-serve.url").read_text()
+        address, _, reports = (home / "tailcheck-serve.url").read_text().partition("\n")
         try:
             with FileLock(home / "tailcheck-serve.lock", timeout=0):
                 return None
         except Timeout:
+            os.environ[ADDRESSES] = reports
             return address
     return None
 

@@ -22,9 +22,12 @@ from prefect.types.entrypoint import EntrypointType
 from tailcheck.flows.check import model_check
 from tailcheck.flows.internals import cron_times
 from tailcheck.flows.notify import BLOCK_TAG, ECHO, ui_address
+from tailcheck.flows.reports import serving_reports
 from tailcheck.flows.server import prefect_api
 from tailcheck.run.request import Request, make_plan
+from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import UnavailableError
+from tailcheck.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Scheduled:
     timezone: str
     next_runs: list[datetime.datetime]
     deployment: RunnerDeployment
-    notify: str | None
+    config: Config
 
 
 def schedule(path: Path) -> Scheduled:
@@ -52,7 +55,7 @@ def schedule(path: Path) -> Scheduled:
         description="Runs the gate on its schedule. To check a past day, start a custom run and set `date`.",
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
-    return Scheduled(name, path, timezone, next_runs, deployment, config.notify)
+    return Scheduled(name, path, timezone, next_runs, deployment, config)
 
 
 def _switch_on(check: Scheduled) -> None:
@@ -68,11 +71,11 @@ def _missing_blocks(checks: list[Scheduled]) -> Iterator[str]:
     with get_client(sync_client=True) as client:
         for check in checks:
             try:
-                if check.notify:
-                    kind, name = check.notify.split("/")
+                if check.config.notify:
+                    kind, name = check.config.notify.split("/")
                     client.read_block_document_by_name(name, kind, include_secrets=False)
             except ObjectNotFound:
-                yield f"{check.name}: nobody will be told, since there is no block {check.notify}. Add it under Blocks."
+                yield f"{check.name}: nobody will be told, since there is no block {check.config.notify}. Add it under Blocks."
 
 
 def _hang_up(*_: object) -> None:
@@ -96,7 +99,8 @@ def serve(
 ) -> None:
     """Returns when interrupted, with the schedules paused and any server of our own stopped."""
     # Prefect's runner answers a signal with SystemExit while it is starting or already stopping.
-    with suppress(KeyboardInterrupt, SystemExit), prefect_api(on_lost, ui_port=port):
+    reports = serving_reports([Store(check.config) for check in checks], port + 1)
+    with suppress(KeyboardInterrupt, SystemExit), reports, prefect_api(on_lost, ui_port=port):
         for check in checks:
             _switch_on(check)
         os.environ[ECHO] = "1"

@@ -20,6 +20,7 @@ from prefect.context import FlowRunContext, TaskRunContext
 from prefect.events import emit_event
 
 from tailcheck.flows.artifacts import publish_artifacts
+from tailcheck.flows.reports import report_link
 from tailcheck.run import steps
 from tailcheck.run.request import Request
 from tailcheck.run.steps import Run
@@ -27,6 +28,7 @@ from tailcheck.schemas.config_file import DEFAULT_FILE, ConfigLike
 from tailcheck.schemas.errors import InvalidError, UnavailableError
 from tailcheck.schemas.result import Result
 from tailcheck.text.secrets import masked
+from tailcheck.text.wording import visible
 from tailcheck.validate.validation import Validation
 
 RETRY_SECONDS = [2.0, 8.0, 20.0]
@@ -129,7 +131,8 @@ def publish(judged: Handover | InvalidInputsError) -> Handover:
     with _working_on(judged.run, "publish"):
         run = steps.publish(judged.run if judged.run.result is not None else steps.metrics(judged.run))
         result = cast("Result", run.result)
-        publish_artifacts(result, run.history)
+        link = report_link(run.store, result.run_id)
+        publish_artifacts(result, run.history, link)
         resource = {"prefect.resource.id": f"tailcheck.model.{result.name}", "prefect.resource.name": result.name}
         payload = {
             "run_id": result.run_id,
@@ -143,8 +146,18 @@ def publish(judged: Handover | InvalidInputsError) -> Handover:
             payload={**payload, "scores": result.scores and result.scores.flat()},
         )
     # A run's page opens on its logs, and its header leaves out the state's message.
-    get_run_logger().log(logging.INFO if result.passed else logging.ERROR, "%s", result.explanation(10))
+    get_run_logger().log(logging.INFO if result.passed else logging.ERROR, "%s", _for_the_log(result, link))
     return Handover(run)
+
+
+def _for_the_log(result: Result, link: str | None) -> str:
+    examples = [
+        f"Example: {one}"
+        for own in [*(c.examples for c in result.causes), *result.examples.values()]
+        for one in own[:1]
+    ]
+    report = f" Report: {link or result.report}" * bool(result.report)
+    return "\n".join([result.explanation(10), *map(visible, [*examples[:3], f"Run {result.run_id}.{report}"])])
 
 
 @_task()

@@ -179,6 +179,7 @@ class Columns(Section):
     score: ScoreColumn | None = None
     group: Column | None = None
     time: Column | None = None
+    show: ColumnList = []
 
     @property
     def has_probabilities(self) -> bool:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,9 @@ def read_config(config: ConfigLike, overrides: Settings | None = None, *, named:
     if clashes := list(conflicts(checked)):
         raise config_error(f"{where}: {' '.join(clashes)}")
     return checked
+
+
+_NO_RULES = ("data.predictions", "store", "notify", "schedule", "cluster")
 
 
 def default_name(path: Path) -> str:
@@ -159,3 +162,20 @@ def _classes_in_json(path: Path, text: str) -> list[Any]:
     except (ValueError, KeyError, TypeError):
         remedy = 'Write a list of names, or an object from class numbers to names, as in {"0": "cat"}.'
         raise config_error(f"{path} is no list of classes.", remedy) from None
+
+
+def changed_rules(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Between two recorded configs: each key that can change a verdict and differs, with both values."""
+
+    def flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+        for key, value in table.items():
+            if prefix + key not in _NO_RULES:
+                yield from flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+    # Through the model, so that a key which an earlier version did not record has its default.
+    old, new = (dict(flat(Config.model_validate(config).model_dump(mode="json"))) for config in (before, after))
+    return {
+        key: (old.get(key), new.get(key))
+        for key in sorted(old.keys() | new.keys())
+        if old.get(key) != new.get(key)
+    }

@@ -3,6 +3,7 @@
 import datetime
 from typing import Any, Literal, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from tailcheck.schemas.result import FORMAT, Night, Record, Slip, Verdict
@@ -100,3 +101,5 @@ class History(Record):
     promotions: list[Promotion]
     trends: list[Trend]
     damaged: list[str]
+    # For a report: each class's recall in the runs listed.
+    recalls: dict[str, list[float | None]] = Field(default={}, exclude=True, repr=False)

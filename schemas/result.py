@@ -2,9 +2,8 @@
 
 import datetime
 import hashlib
-import heapq
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
@@ -13,7 +12,8 @@ from typing_extensions import TypedDict
 
 from tailcheck.metrics.registry import CLASS_METRICS, METRICS
 from tailcheck.schemas.errors import BlockedError, InvalidError
-from tailcheck.text.wording import clipped, listed, plural, visible
+from tailcheck.schemas.findings import Finding, findings_of, foremost
+from tailcheck.text.wording import class_name, clipped, listed, plural, visible
 from tailcheck.version import VERSION
 
 FORMAT = 1
@@ -49,6 +49,8 @@ class Check(Record):
     threshold: float | None = None
     message: str
     remedy: str = ""
+    # A failure of the model in a few words.
+    gist: str = ""
     # Whether this rule had anything to fail on, for `rules.active`.
     binding: bool = Field(default=True, exclude=True, repr=False)
 
@@ -181,6 +183,55 @@ class Slip(Record):
     run_id: str | None = None
 
 
+class Example(Record):
+    """`id` is "row 17" in a table without ids. `shown` has the columns of `columns.show`."""
+
+    id: str | None
+    label: str | None
+    prediction: str | None
+    baseline_prediction: str | None = None
+    shown: dict[str, str] = {}
+
+    def __str__(self) -> str:
+        was = f", was {self.baseline_prediction}" if self.baseline_prediction else ""
+        answer = f"{self.label or '(none)'} → {self.prediction or '(none)'}{was}"
+        return "; ".join(
+            [f"{self.id}: {answer}" if self.id else answer, *(f'{k} = "{v}"' for k, v in self.shown.items())]
+        )
+
+
+class Cause(Record):
+    """Its `rows` and `errors`, out of all those searched: of `classes` or, if none, the table. `paired` errors are lost rows."""
+
+    columns: list[str]
+    where: str
+    rows: int
+    errors: int
+    all_rows: int
+    all_errors: int
+    paired: bool
+    classes: list[str] = []
+    examples: list[Example] = []
+
+    def __str__(self) -> str:
+        harm, names = "lost rows" if self.paired else "mistakes", listed(list(map(class_name, self.classes)), 3)
+        among = (
+            (f" of {names}", "their rows" if len(self.classes) > 1 else "its rows") if names else ("", "the table")
+        )
+        share = self.rows / self.all_rows
+        return f"{self.errors / self.all_errors:.0%} of the {harm}{among[0]} have {self.where}, which is {share:.{0 if share >= 0.02 else 2}%} of {among[1]}."
+
+
+class Curves(Record):
+    """One class against the rest. A point is a threshold's false-positive rate, recall and precision."""
+
+    label: str
+    points: list[tuple[float, float, float]]
+    baseline: list[tuple[float, float, float]] = []
+    # The model's own decisions.
+    operating_point: tuple[float, float, float]
+
+
 class CalibrationBin(Record):
     confidence: float
     observed: float
@@ -224,11 +275,16 @@ class Result(Record):
     intervals: dict[str, Interval] = {}
     notes: list[str] = []
     checks: list[Check]
+    # Of a blocked run: where the damage lies, rows of each failing class, and what else differs from the baseline run.
+    causes: list[Cause] = []
+    examples: dict[str, list[Example]] = {}
+    differences: list[str] = []
     comparison: Comparison | None = None
     classes: list[ClassScore] = []
     confusion: list[Confusion] = []
     slices: list[SliceScore] = []
     calibration: list[CalibrationBin] = []
+    curves: list[Curves] = []
     # Each day of a window on its own; and the classes that the monitor finds to be down.
     nights: dict[datetime.date, Night] = {}
     slips: dict[str, Slip] = {}
@@ -271,44 +327,43 @@ class Result(Record):
         return "scored" if self.passed and not judged else self.verdict
 
     def headline(self) -> str:
-        """The verdict and its causes on one line."""
-        return visible(f"{self.outcome.upper()} {self.name}: {self.causes()}")
+        """The verdict and its reasons on one line."""
+        return visible(f"{self.outcome.upper()} {self.name}: {self.reasons()}")
 
-    def causes(self) -> str:
-        """Checks that failed for the same classes share one mention of them."""
-        subjects: dict[str, list[str]] = defaultdict(list)
-        for check in self.with_status("fail"):
-            subjects[check.id] += [check.subject] if check.subject else []
-        together: dict[str, list[str]] = defaultdict(list)
-        for key, own in subjects.items():
-            together[f" ({listed(own, 3)})" if own else ""].append(key)
-        parts = [f"{listed(keys, len(keys))}{named}" for named, keys in together.items()]
+    def findings(self) -> list[Finding]:
+        return findings_of(self)
+
+    def reasons(self) -> str:
+        findings, subjects = self.findings(), defaultdict[str, list[str]](list)
+        for finding in findings:
+            if finding.status == "fail" and finding.gist:
+                subjects[finding.gist] += [finding.subject] if finding.subject else []
+        parts = [f"{gist} ({listed(own, 3)})" if own else gist for gist, own in subjects.items()]
         if self.passed and self.scores:
             parts = [f"macro F1 {self.scores.macro.f1:.3f} on {plural(self.rows, 'row')}"]
         if self.passed and self.comparison and self.comparison.blind:
             parts.append(f"{plural(len(self.comparison.blind), 'class')} too small to show even a total loss")
-        waived, warnings = self.with_status("waived"), self.with_status("warn")
+        waived, warnings = self.with_status("waived"), [one for one in findings if one.status == "warn"]
         parts += [plural(len(waived), "waived failure")] if waived else []
         # One check may warn of a hundred classes, and must not bury another.
-        kinds = f" ({listed(list(dict.fromkeys(check.id for check in warnings)), 3)})" if len(warnings) > 4 else ""
+        kinds = f" ({listed(list(dict.fromkeys(one.ids[0] for one in warnings)), 3)})" if len(warnings) > 4 else ""
         return "; ".join([*parts, plural(len(warnings), "warning") + kinds] if warnings else parts)
 
-    def foremost(self, most: int, *statuses: Status) -> list[Check]:
-        """The checks to show where not all fit: each class is heard once before any is heard again."""
-        checks, heard, ranks = self.with_status(*statuses), Counter[tuple[str, ...]](), []
-        for at, check in enumerate(checks):
-            subject, kind = (check.status, "of", check.subject or check.id), (check.status, check.id)
-            is_repeat = heard[subject] > 0
-            heard.update([subject] if is_repeat else [subject, kind])
-            ranks.append((check.status == "warn", is_repeat, heard[kind], check.status == "waived", at))
-        return [checks[at] for at in sorted(rank[-1] for rank in heapq.nsmallest(most, ranks))]
+    def leads(self) -> list[str]:
+        """Where to look, in a sentence or a few."""
+        lines = [str(cause) for cause in self.causes]
+        lines[-1:] = [
+            f"{line} {'These are places' if len(lines) > 1 else 'That is a place'} to look, not proof."
+            for line in lines[-1:]
+        ]
+        return lines + [f"Also changed since the baseline: {listed(self.differences)}."] * bool(self.differences)
 
     def explanation(self, most: int = 5) -> str:
-        """The headline, then the foremost failures and waived failures, one a line."""
-        checks = self.foremost(most, "fail", "waived")
-        lines = [f"{c.status.upper()} {c.id}: {c.message} {c.remedy}".strip() for c in checks]
-        rest = len(self.with_status("fail", "waived")) - len(checks)
-        return "\n".join([self.headline(), *map(visible, lines), *([f"and {rest:,} more"] if rest else [])])
+        """The headline, the foremost failures and waived failures, and where to look, one a line."""
+        every = [finding for finding in self.findings() if finding.status != "warn"]
+        lines = [f"{finding.status.upper()} {finding}" for finding in foremost(every, most)]
+        lines += [f"and {len(every) - most:,} more"] * (len(every) > most)
+        return "\n".join([self.headline(), *map(visible, [*lines, *self.leads()])])
 
     def __repr__(self) -> str:
         return f"<Result {self.headline()}>"

@@ -26,6 +26,8 @@ class Rule:
     forceable: bool = False
     blames: Mistakes = "all"
     compares: bool = False
+    # Its failure in a few words, for a headline.
+    gist: str = ""
 
     def __post_init__(self) -> None:
         RULES[self.id] = self
@@ -44,12 +46,15 @@ class Rule:
         return self._check("fail" if fatal else "warn", message, remedy, details)
 
     def _check(self, status: Status, message: str, remedy: str, details: dict[str, Any]) -> Check:
-        return Check(id=self.id, status=status, verdict=self.verdict, message=message, remedy=remedy, **details)
+        gist = self.gist if status == "fail" else ""
+        return Check(
+            id=self.id, gist=gist, status=status, verdict=self.verdict, message=message, remedy=remedy, **details
+        )
 
 
-def model_rule(id: str, blames: Mistakes = "all", *, compares: bool = False) -> Rule:
+def model_rule(id: str, gist: str, blames: Mistakes = "all", *, compares: bool = False) -> Rule:
     """A rule on the model itself, whose failure blocks it."""
-    return Rule(id, "blocked", adjustable=True, forceable=True, blames=blames, compares=compares)
+    return Rule(id, "blocked", adjustable=True, forceable=True, blames=blames, compares=compares, gist=gist)
 
 
 def rule_of(check: Check) -> Rule:

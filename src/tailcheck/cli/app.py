@@ -34,6 +34,7 @@ LabelColumn = Annotated[Text, _text("--label", "COLUMN", "The label column, by n
 PredictionColumn = Annotated[Text, _text("--prediction", "COLUMN", "The prediction column.")]
 IdColumn = Annotated[Text, _text("--id", "COLUMN", "The id column.")]
 Where = Annotated[Text, _text("--where", "SQL", "Score only these rows.")]
+Show = Annotated[Texts, _text("--show", "COLUMN", "Show this column in example rows.")]
 Truth = Annotated[Text, _text("--truth", "TABLE", "The labels, when they are kept apart.")]
 Train = Annotated[Text, _text("--train", "TABLE", "The training rows, for rare classes and the split.")]
 Exclude = Annotated[Texts, _text("--exclude", "CLASS", "Leave a class out of the averages.")]
@@ -78,7 +79,7 @@ def _top(
 @app.command()
 def score(
     table: TableArgument, label: LabelColumn = None, prediction: PredictionColumn = None, id: IdColumn = None,
-    where: Where = None, truth: Truth = None, train: Train = None, exclude: Exclude = None, set: Set = None, tag: Tags = None,
+    where: Where = None, show: Show = None, truth: Truth = None, train: Train = None, exclude: Exclude = None, set: Set = None, tag: Tags = None,
     date: Date = None, json: Json = None, junit: Junit = None, markdown: Markdown = None, html: Html = None,
     errors: Errors = None, all: All = False, verbose: Verbose = False,
 ) -> Options:
@@ -89,7 +90,7 @@ def score(
 @app.command()
 def init(
     table: TableArgument, label: LabelColumn = None, prediction: PredictionColumn = None, id: IdColumn = None,
-    where: Where = None, truth: Truth = None, train: Train = None, exclude: Exclude = None, set: Set = None,
+    where: Where = None, show: Show = None, truth: Truth = None, train: Train = None, exclude: Exclude = None, set: Set = None,
     config: ConfigFile = CONFIG, verbose: Verbose = False,
     time: Annotated[Text, _text("--time", "COLUMN", "For nightly checks: the column that dates each row.")] = None,
     force: Annotated[bool, Option("--force", help="Replace the config if there is one.")] = False,
@@ -117,7 +118,7 @@ def compare(
     baseline: Annotated[str, Argument(metavar="BASELINE", help="A table, or a result JSON.")],
     table: Annotated[str, Argument(metavar="CANDIDATE")],
     label: LabelColumn = None, prediction: PredictionColumn = None, id: IdColumn = None,
-    where: Where = None, truth: Truth = None, train: Train = None, exclude: Exclude = None, set: Set = None, tag: Tags = None,
+    where: Where = None, show: Show = None, truth: Truth = None, train: Train = None, exclude: Exclude = None, set: Set = None, tag: Tags = None,
     date: Date = None, json: Json = None, junit: Junit = None, markdown: Markdown = None, html: Html = None,
     errors: Errors = None, all: All = False, verbose: Verbose = False,
 ) -> Options:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from tailcheck.api import check, promote
 from tailcheck.cli.app import Options
 from tailcheck.cli.init_nightly import recent_days, start_nightly
@@ -15,6 +17,7 @@ from tailcheck.cli.progress import showing_progress
 from tailcheck.gate.advice import Advice, advise, beats_chance, rows_to_label
 from tailcheck.reports import terminal
 from tailcheck.reports.starter import render_config
+from tailcheck.rows.table import Table
 from tailcheck.run.request import Request
 from tailcheck.run.steps import Run, begin, load, metrics, validate
 from tailcheck.schemas.config import Monitor, duration
@@ -46,7 +49,7 @@ def command(options: Options) -> int:
         ]
     # The latest days may still be waiting for their labels.
     sound = [pair for pair in scored if pair[1].scores and sum(c.support > 0 for c in pair[1].classes) > 1]
-    run, result = max(sound, key=lambda pair: pair[1].rows) if sound else scored[-1]
+    run, result, text_column = max(sound, key=lambda pair: pair[1].rows) if sound else scored[-1]
     faults = [check for check in result.with_status("fail") if not rule_of(check).adjustable]
     if faults or run.plan is None:
         terminal.show(console, result, gating=False)
@@ -63,10 +66,16 @@ def command(options: Options) -> int:
         )
     chosen = run.plan.config.model_dump(mode="json", exclude_defaults=True)
     if days:
-        nights = [night for _, night in sound][-duration((run.plan.config.monitor or Monitor()).reference).days :]
-        return start_nightly(options, _relative(chosen, path.absolute().parent), nights, run.plan.config)
+        nights = [night for _, night, _ in sound][
+            -duration((run.plan.config.monitor or Monitor()).reference).days :
+        ]
+        return start_nightly(
+            options, _relative(chosen, path.absolute().parent), nights, run.plan.config, text_column
+        )
     advice = advise(result)
-    write_whole(path, render_config(result, advice, _relative(chosen, path.absolute().parent)).encode())
+    write_whole(
+        path, render_config(result, advice, _relative(chosen, path.absolute().parent), text_column).encode()
+    )
     for line in _summary(result, advice, path):
         terminal.say(console, line)
     with showing_progress():
@@ -76,20 +85,37 @@ def command(options: Options) -> int:
     return 0
 
 
-def _scored(table: str, settings: dict[str, Any], day: datetime.date | None) -> tuple[Run, Result]:
+def _scored(table: str, settings: dict[str, Any], day: datetime.date | None) -> tuple[Run, Result, str | None]:
     """Without an id, rows pair only by position. So a column such as `sample_id` becomes the id, if it can."""
     run = begin(Request("score", overrides=settings, predictions=table, date=day))
     with run.workspace:
         loaded = load(run)
         result = metrics(validate(loaded)).result
+        text_column = _text_column(loaded.rows.tables["test"]) if loaded.rows else None
     assert result is not None
     is_open = not day and "id" not in result.read_as and "columns.id" not in settings
     for name in loaded.rows.tables["test"].shards[0].header if loaded.rows and is_open else ():
         if re.search(r"(?i:(^|[\W_])(u?u?id|guid|key))$|[a-z]I[Dd]$", name):
-            keyed, again = _scored(table, {**settings, "columns.id": name}, day)
+            keyed, again, _ = _scored(table, {**settings, "columns.id": name}, day)
             if again.verdict == result.verdict and again.scores == result.scores:
-                return keyed, again
-    return run, result
+                return keyed, again, text_column
+    return run, result, text_column
+
+
+def _text_column(table: Table) -> str | None:
+    """The spare column with the most words to a row, if it has a few."""
+    shard = table.shards[0]
+    spare = [at for at, dtype in enumerate(shard.reader.types) if dtype == pl.String and at not in table.used][
+        :100
+    ]
+    gaps = (
+        shard.sample(spare).select(pl.all().str.count_matches(r"\w \w").mean().fill_null(0)).row(0)
+        if spare
+        else ()
+    )
+    return next(
+        (shard.header[at] for gap, at in sorted(zip(gaps, spare, strict=False), reverse=True) if gap >= 2), None
+    )
 
 
 def _first_baseline(path: Path, settings: dict[str, Any], table: str) -> str:

@@ -25,14 +25,16 @@ from tailcheck.text.wording import plural
 MOST_DAYS_LATE = 7
 
 
-def start_nightly(options: Options, chosen: dict[str, Any], nights: list[Result], config: Config) -> int:
+def start_nightly(
+    options: Options, chosen: dict[str, Any], nights: list[Result], config: Config, text_column: str | None
+) -> int:
     path, console, advice = Path(options.config), terminal.make_console(), advise_nightly(nights)
     behind = (datetime.datetime.now(ZoneInfo(config.schedule.timezone)).date() - nights[-1].date).days
     # A night checks a day that is over. A table that ends long ago says nothing of how late its rows are.
     chosen["data"].setdefault("lag", f"{behind if 1 <= behind <= MOST_DAYS_LATE else 1}d")
     classes = {entry.label: entry for night in nights for entry in night.classes}
     latest = nights[-1].replaced(classes=sorted(classes.values(), key=lambda entry: entry.label))
-    write_whole(path, render_config(latest, advice, {"monitor": {}, **chosen}).encode())
+    write_whole(path, render_config(latest, advice, {"monitor": {}, **chosen}, text_column).encode())
     sources = sources_of(settings_from(options), options.table)
     with showing_progress():
         results = [check(path, overrides=sources, date=night.date) for night in nights]

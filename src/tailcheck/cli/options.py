@@ -12,6 +12,7 @@ _KEYS = {
     "prediction": "columns.prediction",
     "id": "columns.id",
     "time": "columns.time",
+    "show": "columns.show",
     "where": "data.where",
     "truth": "data.truth",
     "train": "data.train",

@@ -21,7 +21,7 @@ from tailcheck.engine.join import ONLY_RIGHT, join
 from tailcheck.engine.stream import Stream
 from tailcheck.metrics.cells import Mask
 from tailcheck.rows.canonical import SLICE
-from tailcheck.rows.table import RAW
+from tailcheck.rows.table import RAW, Raw
 from tailcheck.rows.truth import labelled_rows
 from tailcheck.schemas.result import Result
 from tailcheck.schemas.rule import rule_of
@@ -62,10 +62,10 @@ def blames_for(result: Result) -> list[Blame]:
     ] or [Blame(only_new=True)]
 
 
-def with_own_columns(rows: OpenRows, pairing: Pairing | None) -> Stream:
-    """The test rows with all of their table's columns and, where they pair, the baseline's."""
+def with_own_columns(rows: OpenRows, pairing: Pairing | None, raw: Raw) -> Stream:
+    """The test rows with their table's own columns and, where they pair, the baseline's."""
     engine, test = rows.engine, rows.tables["test"]
-    own = engine.map(labelled_rows(test, engine, raw=True)[0], test.chosen)
+    own = engine.map(labelled_rows(test, engine, raw=raw)[0], test.chosen)
     if pairing is None:
         return own
     key, baseline = (
@@ -78,7 +78,7 @@ def with_own_columns(rows: OpenRows, pairing: Pairing | None) -> Stream:
 
 def write_mistakes(rows: OpenRows, evidence: Evidence, result: Result, out: IO[bytes]) -> None:
     engine, is_paired = rows.engine, result.comparison and result.comparison.paired
-    every = with_own_columns(rows, evidence.baseline.pairing if evidence.baseline and is_paired else None)
+    every = with_own_columns(rows, evidence.baseline.pairing if evidence.baseline and is_paired else None, "all")
     derived = "prediction" not in rows.tables["test"]
     chosen = engine.map(every, partial(_mistakes, evidence.vocabulary, blames_for(result), derived))
     # The byte-order mark tells Excel that the file is UTF-8.
@@ -113,7 +113,7 @@ def _mistakes(vocabulary: Vocabulary, blames: Sequence[Blame], derived: bool, ba
     columns = {name.removeprefix(RAW): pl.col(name) for name in batch.columns if name.startswith(RAW)}
     for side in added:
         name = side if side not in columns else f"{side} (tailcheck)"
-        columns[name] = _as_text(pl.col(side), batch.schema[side], vocabulary.names[side])
+        columns[name] = as_text(pl.col(side), batch.schema[side], vocabulary.names[side])
     cells = (_inert(values).alias(_inert_name(name)) for name, values in columns.items())
     return batch.filter(wanted).select(cells).with_columns(pl.Series(_NAMED, named[wanted]))
 
@@ -125,7 +125,7 @@ def _in_slice(batch: pl.DataFrame, name: str | None) -> Mask:
     return (slice_values(batch[columns[0]]) == f"{SLICE}{name}".removeprefix(f"{columns[0]}=")).to_numpy()
 
 
-def _as_text(values: pl.Expr, dtype: pl.DataType, names: dict[str, str]) -> pl.Expr:
+def as_text(values: pl.Expr, dtype: pl.DataType, names: dict[str, str]) -> pl.Expr:
     if isinstance(dtype, pl.Struct):
         members = (pl.when(values.struct[at]).then(pl.lit(part.name)) for at, part in enumerate(dtype.fields))
         return pl.concat_str(members, separator="|", ignore_nulls=True)

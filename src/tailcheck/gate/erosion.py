@@ -13,7 +13,7 @@ from tailcheck.text.wording import clipped, plural
 from tailcheck.validate.pairing import CONFIRM, MOST_CORRECTED
 from tailcheck.validate.rules import BASELINE_ROWS
 
-REGRESSION_EROSION = model_rule("regression.erosion", "misses", compares=True)
+REGRESSION_EROSION = model_rule("regression.erosion", "worn away over promotions", "misses", compares=True)
 _REMEDY = "Go back to an earlier model, or accept the loss with `tailcheck promote --force --reason …`."
 
 

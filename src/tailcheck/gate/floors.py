@@ -21,14 +21,20 @@ from tailcheck.schemas.config import (
     SliceFloors,
 )
 from tailcheck.schemas.result import Check, ClassScore, Interval
-from tailcheck.schemas.rule import SLACK, model_rule
+from tailcheck.schemas.rule import SLACK, Rule, model_rule
 from tailcheck.scoring.rare import eligible_classes
 from tailcheck.scoring.scorecard import Scorecard, optional
-from tailcheck.text.wording import clipped, listed, plural, told_apart
+from tailcheck.text.wording import clipped, listed, plural, shares_of, told_apart
 
-_RULES = {key: model_rule(f"gate.{key}", metric.blames) for key, metric in (OVERALL_LIMITS | RARE_LIMITS).items()}
-_RULES |= {f"class_{key}": model_rule(f"gate.class_{key}", metric.blames) for key, metric in CLASS_LIMITS.items()}
-_RULES["class_recall_at"] = model_rule("gate.class_recall_at")
+
+def _rule(key: str, metric: Metric) -> Rule:
+    gist = f"{metric.name} {'over its ceiling' if metric.has_ceiling else 'under its floor'}"
+    return model_rule(f"gate.{key}", gist, metric.blames)
+
+
+_RULES = {key: _rule(key, metric) for key, metric in (OVERALL_LIMITS | RARE_LIMITS).items()}
+_RULES |= {f"class_{key}": _rule(f"class_{key}", metric) for key, metric in CLASS_LIMITS.items()}
+_RULES["class_recall_at"] = model_rule("gate.class_recall_at", "recall under its floor")
 _MORE_ROWS = "The interval spans the floor: more test rows would settle it."
 
 
@@ -260,7 +266,7 @@ class _Floors:
             shown, limit_shown = told_apart(value, limit)
             message = f"{name} {shown} is {_side(metric)} {limit_shown} ({f'{entry.hits:,} of ' if interval else ''}{rows}{self._uncertainty(interval)})."
             partners = (self.card.false_alarms_were if is_alarms else self.card.misses_went_to).get(at, [])
-            remedy = f"Its {'false alarms were' if is_alarms else 'misses went to'} {listed([f'{clipped(other)} ({n:,})' for other, n in partners])}."
+            remedy = f"Its {'false alarms were' if is_alarms else 'misses went to'} {shares_of(partners, (entry.predicted if is_alarms else entry.support) - entry.hits)}."
             remedy = remedy if partners and not self.case.evidence.multi_label else "See its rows with --errors."
             # Of a class that is never found, that would read as "probably noise".
             remedy += f" {_MORE_ROWS}" if _spans(interval, limit) and (entry.hits or entry.support < 5) else ""

@@ -11,6 +11,7 @@ from tailcheck.gate.policy import apply_severities, check_rules_active, verdict_
 from tailcheck.gate.waivers import apply_waivers
 from tailcheck.schemas.config import Floors
 from tailcheck.schemas.result import Check, SliceScore
+from tailcheck.scoring.curves import curves_of
 from tailcheck.scoring.notes import notes_on
 from tailcheck.scoring.scorecard import Scorecard
 
@@ -50,6 +51,9 @@ def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: d
         "confusion": confusion_of(evidence.test, classes),
         "slices": sorted(slices, key=lambda part: part.scores.macro.f1 if part.scores else 2),
         "calibration": whole.calibration,
+        "curves": curves_of(
+            whole, case.change.scores if case.change else None, {c.class_ for c in checks if c.status == "fail"}
+        ),
         "nights": monitor.nights_of(case) if len(evidence.days) > 1 else {},
         "slips": monitor.slips_of(case),
         "counts": None if is_plain else for_the_record(evidence.test, classes),

@@ -16,7 +16,7 @@ from tailcheck.schemas.result import Check, Night, Slip
 from tailcheck.schemas.rule import SLACK, model_rule
 from tailcheck.text.wording import clipped, listed, plural
 
-MONITOR_RECALL = model_rule("monitor.recall", "misses")
+MONITOR_RECALL = model_rule("monitor.recall", "recall has stayed down", "misses")
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,18 @@ from tailcheck.schemas.result import Check
 from tailcheck.schemas.rule import SLACK, model_rule
 from tailcheck.scoring.change import Change
 from tailcheck.scoring.contrast import Contrast
-from tailcheck.text.wording import clipped, listed, plural, told_apart
+from tailcheck.text.wording import clipped, listed, plural, shares_of, told_apart
 from tailcheck.validate.baseline import NOTICEABLE
 from tailcheck.validate.rules import BASELINE_CLASSES
 
-REGRESSION_MACRO_F1 = model_rule("regression.macro_f1", compares=True)
-REGRESSION_RECALL = model_rule("regression.recall", "misses", compares=True)
-REGRESSION_COLLAPSE = model_rule("regression.collapse", "misses", compares=True)
-REGRESSION_PRECISION = model_rule("regression.precision", "false alarms", compares=True)
+REGRESSION_MACRO_F1 = model_rule("regression.macro_f1", "macro F1 fell", compares=True)
+REGRESSION_RECALL = model_rule("regression.recall", "recall fell", "misses", compares=True)
+REGRESSION_COLLAPSE = model_rule("regression.collapse", "no longer found", "misses", compares=True)
+REGRESSION_PRECISION = model_rule("regression.precision", "precision fell", "false alarms", compares=True)
 
-REGRESSION_RARE_RECALL = model_rule("regression.rare_recall", "misses", compares=True)
+REGRESSION_RARE_RECALL = model_rule(
+    "regression.rare_recall", "the rare classes' recall fell", "misses", compares=True
+)
 FAMILY_LEVEL = 0.05
 # Without pairing, the correlation within groups is known less well.
 UNPAIRED_GROUPS_LEVEL = 0.01
@@ -299,11 +301,10 @@ def _recall_fell(case: Case, contrast: Contrast, at: int, tolerance: float, fata
     message = (
         f"{clipped(change.label)}: recall {fell(change.recall_before, change.recall_after, tolerance)} ({counts})."
     )
-    went = listed([f"{clipped(name)} ({rows:,})" for name, rows in change.lost_to.items()])
+    went = shares_of(list(change.lost_to.items()), change.lost or 0) if change.lost_to else ""
     remedy = f"The lost rows went to {went}. " if went and not case.evidence.multi_label else ""
-    remedy += f"Examples: {listed([clipped(id_) for id_ in change.examples])}." if change.examples else ""
     if not case.past.retrains.runs and -change.recall_change <= 2 * contrast.largest_gain:
-        remedy += " Other classes gained about as much. If that is the luck of training, set regression.retrains."
+        remedy += "Other classes gained about as much. If that is the luck of training, set regression.retrains."
     remedy = (remedy.strip() or "See its misses with --errors.") if fatal else BY_CHANCE
     return REGRESSION_RECALL.failed(
         message, remedy, fatal=fatal, class_=change.label, observed=-change.recall_change, threshold=tolerance

@@ -16,10 +16,10 @@ from tailcheck.schemas.rule import SLACK, Rule, model_rule
 from tailcheck.scoring.change import Change
 from tailcheck.text.wording import clipped, listed
 
-REGRESSION_ROC_AUC = model_rule("regression.roc_auc", compares=True)
-REGRESSION_AVERAGE_PRECISION = model_rule("regression.average_precision", compares=True)
-REGRESSION_RECALL_AT = model_rule("regression.recall_at", compares=True)
-REGRESSION_LOG_LOSS = model_rule("regression.log_loss", compares=True)
+REGRESSION_ROC_AUC = model_rule("regression.roc_auc", "ROC AUC fell", compares=True)
+REGRESSION_AVERAGE_PRECISION = model_rule("regression.average_precision", "average precision fell", compares=True)
+REGRESSION_RECALL_AT = model_rule("regression.recall_at", "recall fell at its operating point", compares=True)
+REGRESSION_LOG_LOSS = model_rule("regression.log_loss", "log loss rose", compares=True)
 # One-sided 0.5% of Student's t on 32 buckets.
 STANDARD_ERRORS_OF_SCORES = 2.74
 USUAL_LOG_LOSS_RISE = 0.1

@@ -1,89 +1,20 @@
-"""The report's charts as inline SVG. leather draws the axes; marks carry CSS classes, so the page themes them."""
+"""The report's charts."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from xml.etree.ElementTree import Element
 
-import leather
 from markupsafe import Markup
 
 from tailcheck.reports import grids
+from tailcheck.reports.plot import Axis, Place, chart, line, mark, shares, text
 from tailcheck.schemas.records import History
-from tailcheck.schemas.result import ClassScore, Result
-from tailcheck.text.wording import clipped, plural, visible
+from tailcheck.schemas.result import ClassScore, Curves, Result
+from tailcheck.text.wording import clipped, plural
 
-WIDTH, HEIGHT = 720, 380
+WIDTH = 720
 MOST_POINTS = 1000
-Place = Callable[[float, float], tuple[float, float]]
-Draw = Callable[[Place], Iterator[Element]]
-_TENTHS = [0, 0.2, 0.4, 0.6, 0.8, 1]
-
-
-class _Span(leather.Scale):  # type: ignore[misc]
-    """Exactly this range: leather's own scale widens it to round numbers."""
-
-    def __init__(self, low: float, high: float) -> None:
-        self.low, self.high = low, high
-
-    def contains(self, value: float) -> bool:
-        return True
-
-    def project(self, value: float, start: float, end: float) -> float:
-        return round(start + (end - start) * (value - self.low) / (self.high - self.low), 1)
-
-
-# Its name, its range and its ticks.
-Axis = tuple[str, _Span, dict[float, str]]
-
-
-class _Marks(leather.Shape):  # type: ignore[misc]
-    def __init__(self, draw: Draw) -> None:
-        self.draw = draw
-
-    def validate_series(self, series: Any) -> None:
-        pass
-
-    def to_svg(self, width: float, height: float, x_scale: _Span, y_scale: _Span, *_: Any) -> Element:
-        group = Element("g")
-        group.extend(self.draw(lambda x, y: (x_scale.project(x, 0, width), y_scale.project(y, height, 0))))
-        return group
-
-
-def _chart(label: str, x: Axis, y: tuple[str, _Span, Sequence[float]], draw: Draw) -> Markup:
-    chart = leather.Chart()
-    chart.set_x_scale(x[1])
-    chart.set_y_scale(y[1])
-    chart.add_x_axis(list(x[2]), lambda value, *_: x[2][value], x[0])
-    chart.add_y_axis(list(y[2]), lambda value, *_: f"{value:.1f}", y[0])
-    chart.add_series(leather.Series([(0, 0)]), _Marks(draw))
-    svg = Element(
-        "svg", {"viewBox": f"0 14 {WIDTH} {HEIGHT - 34}", "class": "chart", "role": "img", "aria-label": label}
-    )
-    svg.append(chart.to_svg_group(WIDTH, HEIGHT))
-    return Markup(tostring(svg, encoding="unicode"))
-
-
-def _line(style: str, points: Sequence[tuple[float, float]]) -> Element:
-    return Element("polyline", {"class": style, "points": " ".join(f"{x},{y}" for x, y in points)})
-
-
-def _text(text: str, x: float, y: float, style: str = "note", anchor: str = "start") -> Element:
-    element = Element("text", {"class": style, "x": f"{x:.0f}", "y": f"{y:.0f}", "text-anchor": anchor})
-    element.text = visible(text)
-    return element
-
-
-def _mark(kind: str, x: float, y: float, tip: str) -> Element:
-    """Shape tells the kinds apart as well as colour does."""
-    shapes = {
-        "fail": "m-5,-5l10,10m0,-10l-10,10",
-        "rare": "m0,-5l5,5l-5,5l-5,-5z",
-        "plain": "m-3.5,0a3.5,3.5 0 1 0 7,0a3.5,3.5 0 1 0 -7,0",
-    }
-    mark = Element("path", {"class": kind, "d": f"M{x:.1f},{y}{shapes[kind]}"})
-    SubElement(mark, "title").text = visible(tip)
-    return mark
 
 
 def _across(entries: Sequence[ClassScore]) -> tuple[list[float], Axis]:
@@ -96,7 +27,7 @@ def _across(entries: Sequence[ClassScore]) -> tuple[list[float], Axis]:
         each = plural(most, "test row") if most == fewest else f"{fewest:,} to {most:,} test rows"
         count, margin = len(supports), max(0.5, 0.03 * len(supports))
         ticks: dict[float, str] = {rank: f"{rank:,}" for rank in (1, (count + 1) // 2, count)}
-        axis = f"classes in order of recall ({each} each)", _Span(1 - margin, count + margin), ticks
+        axis = Axis(f"classes in order of recall ({each} each)", 1 - margin, count + margin, ticks)
         return [ranks[at] for at in range(len(entries))], axis
     low, high = math.log10(fewest) - 0.15, math.log10(most) + 0.15
     rounds = [step * 10**power for power in range(16) for step in ((1, 2, 5) if high - low < 3 else (1,))]
@@ -104,7 +35,7 @@ def _across(entries: Sequence[ClassScore]) -> tuple[list[float], Axis]:
     # Classes of one size would hide each other, so they fan out a little.
     fan = (high - low) / 700 * (len(entries) > 12)
     places = [math.log10(rows) + fan * ((at * 7) % 11 - 5) for at, rows in enumerate(supports)]
-    return places, ("test rows of the class (log scale)", _Span(low, high), ticks)
+    return places, Axis("test rows of the class (log scale)", low, high, ticks)
 
 
 def _names(points: Sequence[tuple[str, float, float]]) -> Iterator[Element]:
@@ -120,63 +51,105 @@ def _names(points: Sequence[tuple[str, float, float]]) -> Iterator[Element]:
             level += -8 if y > 80 else 8
         taken.append((left, right, level))
         if gap > 12 or level != y:
-            yield _line("whisker", [(x, y), (round(x + (gap - 2) * side, 1), round(level, 1))])
-        yield _text(name, x + gap * side, level + 4, anchor="start" if side > 0 else "end")
+            yield line("whisker", [(x, y), (round(x + (gap - 2) * side, 1), round(level, 1))])
+        yield text(name, x + gap * side, level + 4, anchor="start" if side > 0 else "end")
 
 
 def recall_against_support(result: Result) -> Markup:
     failing = grids.failing_classes(result)
     entries = [entry for entry in grids.worst_classes(result, MOST_POINTS) if entry.recall is not None]
     places, axis = _across(entries)
+    numbers = {entry.label: at for at, entry in enumerate(result.classes)}
     floor = result.config.get("gate", {}).get("rare_recall")
 
     def draw(place: Place) -> Iterator[Element]:
         if floor is not None:
-            x, y = place(axis[1].high, floor)
-            yield _line("floor", [place(axis[1].low, floor), (x, y)])
-            yield _text(f"rare floor {floor:g}", x, y + 15, anchor="end")
+            x, y = place(axis.high, floor)
+            yield line("floor", [place(axis.low, floor), (x, y)])
+            yield text(f"rare floor {floor:g}", x, y + 15, anchor="end")
         marks, named = list[Element](), list[tuple[str, float, float]]()
         for entry, across in zip(entries, places, strict=False):
             x, y = place(across, entry.recall or 0)
             ends = [place(across, end) for end in entry.recall_interval or ()]
-            yield _line("whisker" if len(entries) < 200 else "whisker faint", ends)
+            yield line("whisker" if len(entries) < 200 else "whisker faint", ends)
             if entry.recall_floor not in (None, floor):
-                yield _line("floor", [(x + side, place(across, entry.recall_floor or 0)[1]) for side in (-12, 12)])
+                yield line("floor", [(x + side, place(across, entry.recall_floor or 0)[1]) for side in (-12, 12)])
             kind = "fail" if entry.label in failing else "rare" if entry.rare else "plain"
             tip = f"{clipped(entry.label)}: recall {entry.recall:.3f}, {plural(entry.support, 'row')}"
-            marks.append(_mark(kind, x, y, tip))
+            marks.append(mark(kind, x, y, tip))
+            marks[-1].set("data-c", str(numbers[entry.label]))
             if (kind == "fail" and len(named) < 3) or len(entries) <= 6:
                 named.append((clipped(entry.label, 28), x, y))
         yield from [*reversed(marks), *_names(named)]
 
-    return _chart("Recall against support", axis, ("recall", _Span(-0.03, 1.03), _TENTHS), draw)
+    return chart("Recall against support", axis, shares("recall"), draw)
 
 
 def reliability(result: Result) -> Markup:
     def draw(place: Place) -> Iterator[Element]:
-        yield _line("floor", [place(0, 0), place(1, 1)])
-        yield _line("trend0", [place(part.confidence, part.observed) for part in result.calibration])
+        yield line("floor", [place(0, 0), place(1, 1)])
+        yield line("trend0", [place(part.confidence, part.observed) for part in result.calibration])
         for part in result.calibration:
             tip = f"said {part.confidence:.2f}, was {part.observed:.2f} on {plural(part.rows, 'row')}"
-            yield _mark("plain", *place(part.confidence, part.observed), tip)
+            yield mark("plain", *place(part.confidence, part.observed), tip)
 
-    x_axis = "stated probability", _Span(0, 1), {tick: f"{tick:.1f}" for tick in _TENTHS}
-    return _chart("Reliability", x_axis, ("share that came true", _Span(0, 1), _TENTHS), draw)
+    return chart("Reliability", shares("stated probability"), shares("share that came true"), draw, 380)
+
+
+def curve(own: Curves, *, is_roc: bool) -> Markup:
+    across, up = (0, 1) if is_roc else (1, 2)
+
+    def draw(place: Place) -> Iterator[Element]:
+        for style, points in (("floor", own.baseline), ("curve", own.points)):
+            start = [place(0, 0 if is_roc else points[0][up])] if points else []
+            yield line(style, start + [place(point[across], point[up]) for point in points])
+        rate, recall, precision = point = own.operating_point
+        tip = f"Its decisions: recall {recall:.3f}, precision {precision:.3f}, false-positive rate {rate:.4f}"
+        yield mark("rare", *place(point[across], point[up]), tip)
+
+    names = ("false-positive rate", "recall", "precision")
+    return chart(
+        "ROC curve" if is_roc else "Precision-recall curve", shares(names[across]), shares(names[up]), draw, 380
+    )
 
 
 def trends(history: History) -> Markup:
-    last = len(history.runs) - 1
+    """By date where each run has a day of its own, so that a missing night is a gap."""
+    days = [run.date.toordinal() for run in history.runs if run.date]
+    places = days if len(set(days)) == len(history.runs) else list(range(len(history.runs)))
+    step = min(after - before for before, after in pairwise(places))
+    promoted = {promotion.run_id for promotion in history.promotions}
 
     def draw(place: Place) -> Iterator[Element]:
         for at, trend in enumerate(history.trends):
-            yield _line(
-                f"trend{at}", [place(run, value) for run, value in enumerate(trend.values) if value is not None]
-            )
-        for at, run in enumerate(history.runs):
-            tip = f"{run.date} {run.verdict}: macro F1 {grids.number(run.macro_f1)}"
-            yield _mark("plain" if run.verdict == "passed" else "fail", *place(at, run.macro_f1 or 0), tip)
+            known = [
+                (across, value) for across, value in zip(places, trend.values, strict=True) if value is not None
+            ]
+            for _, unbroken in groupby(enumerate(known), lambda point: point[1][0] - step * point[0]):
+                points = [place(*point) for _, point in unbroken]
+                yield line(
+                    f"trend{at}",
+                    points if len(points) > 1 else [(points[0][0] + side, points[0][1]) for side in (-4, 4)],
+                )
+        for across, run in zip(places, history.runs, strict=True):
+            if run.run_id in promoted:
+                x, y = place(across, 0.03)
+                yield line(
+                    "floor" if run.run_id == history.baseline else "whisker", [place(across, 0), place(across, 1)]
+                )
+                side = "end" if across > (places[0] + places[-1]) / 2 else "start"
+                yield text(
+                    "baseline" * (run.run_id == history.baseline),
+                    x + (5 if side == "start" else -5),
+                    y,
+                    anchor=side,
+                )
+            if run.macro_f1 is not None:
+                kind = "fail" if run.verdict != "passed" else "waived" if run.waived else "plain"
+                yield mark(
+                    kind, *place(across, run.macro_f1), f"{run.date} {run.verdict}: macro F1 {run.macro_f1:.3f}"
+                )
 
-    ticks: dict[float, str] = {at: str(history.runs[at].date) for at in (0, last // 2, last)}
-    return _chart(
-        "History", ("run", _Span(-0.06 * last, 1.06 * last), ticks), ("score", _Span(-0.03, 1.03), _TENTHS), draw
-    )
+    ticks: dict[float, str] = {places[at]: str(history.runs[at].date) for at in (0, len(places) // 2, -1)}
+    margin = 0.08 * (places[-1] - places[0])
+    return chart("History", Axis("day", places[0] - margin, places[-1] + margin, ticks), shares("score"), draw)

@@ -14,9 +14,9 @@ def _data(text: str) -> str:
 def annotations(result: Result) -> list[str]:
     """One workflow command for each finding; GitHub shows ten of a level at most."""
     lines = []
-    for check in grids.findings(result, 20)[0]:
-        title = _data(f"{result.name} {check.id}").replace(":", "%3A").replace(",", "%2C")
+    for finding in grids.findings(result, 20)[0]:
+        title = _data(f"{result.name} {finding.ids[0]}").replace(":", "%3A").replace(",", "%2C")
         lines.append(
-            f"::{_LEVELS[check.status]} title={title}::{_data(f'{check.message} {check.remedy}'.strip())}"
+            f"::{_LEVELS[finding.status]} title={title}::{_data(f'{finding.message} {finding.remedy}'.strip())}"
         )
-    return lines
+    return lines + [f"::notice title=Where to look::{_data(line)}" for line in result.leads()]

@@ -9,9 +9,10 @@ from operator import itemgetter
 from tailcheck.metrics.registry import METRICS
 from tailcheck.metrics.scores import FRACTIONS
 from tailcheck.schemas.config import OVERALL_LIMITS
+from tailcheck.schemas.findings import Finding, foremost
 from tailcheck.schemas.records import History, Trend
-from tailcheck.schemas.result import Check, ClassScore, Interval, Result
-from tailcheck.text.wording import account, clipped, plural
+from tailcheck.schemas.result import ClassScore, Interval, Result
+from tailcheck.text.wording import account, listed, plural, quoted, shares_of
 
 SMALL_MATRIX = 8
 QUESTIONS = {
@@ -67,18 +68,41 @@ def read_as(result: Result) -> str:
     return f"Read as: {roles}." if roles else ""
 
 
-def findings(result: Result, most: int | None) -> tuple[list[Check], str]:
+def findings(result: Result, most: int | None) -> tuple[list[Finding], str]:
     """What did not pass, gravest first; and a line for the rest."""
-    checks = result.with_status("fail", "waived", "warn")
-    chosen = set(map(id, result.foremost(most or len(checks), "fail", "waived", "warn")))
+    every = result.findings()
+    chosen = set(map(id, foremost(every, most or len(every))))
     # However much has failed, that a waiver is at work, has expired or is needless must show.
-    kinds = ["waived" if check.status == "waived" else check.id for check in checks]
-    chosen.update(
-        id(checks[kinds.index(k)]) for k in ("waived", "waiver.expired", "waiver.needless") if k in kinds
-    )
-    rest = Counter(f"{check.status.upper()} {check.id}" for check in checks if id(check) not in chosen)
+    kinds = ["waived" if one.status == "waived" else one.ids[0] for one in every]
+    chosen.update(id(every[kinds.index(k)]) for k in ("waived", "waiver.expired", "waiver.needless") if k in kinds)
+    rest = Counter(f"{one.status.upper()} {one.ids[0]}" for one in every if id(one) not in chosen)
     line = f"Not shown: {', '.join(f'{n:,} {key}' for key, n in rest.items())}." if rest else ""
-    return [check for check in checks if id(check) in chosen], line
+    return [one for one in every if id(one) in chosen], line
+
+
+def examples(result: Result, most: int | None) -> Grid:
+    """Rows of the causes, and then of each failing class."""
+    order = dict.fromkeys([*(finding.class_ or "" for finding in result.findings()), *result.examples])
+    groups = [cause.examples for cause in result.causes] + [result.examples.get(name, []) for name in order]
+    # One of each before a second of any.
+    ranked = sorted(
+        ((nth, at, one) for at, group in enumerate(groups) for nth, one in enumerate(group)), key=itemgetter(0, 1)
+    )
+    every = list({str(one): (at, one) for _, at, one in ranked}.values())
+    shown = [one for _, one in sorted(every[:most], key=itemgetter(0))]
+    has_baseline = any(one.baseline_prediction for one in shown)
+    header = ["id", "label", "predicted", *["baseline"] * has_baseline, *(shown[0].shown if shown else ())]
+    rows = [
+        [
+            one.id or "",
+            one.label or "",
+            one.prediction or "(none)",
+            *[one.baseline_prediction or "(none)"] * has_baseline,
+            *one.shown.values(),
+        ]
+        for one in shown
+    ]
+    return Grid("Example rows", header, rows, tuple(range(len(header))), len(every) - len(rows))
 
 
 def skipped(result: Result) -> list[str]:
@@ -113,6 +137,10 @@ def other_scores(result: Result) -> str:
     return f"{text[:1].upper()}{text[1:]}." if text else ""
 
 
+def class_numbers(result: Result) -> dict[str, int]:
+    return {entry.label: at for at, entry in enumerate(result.classes)}
+
+
 def failing_classes(result: Result) -> set[str | None]:
     """Waived or not: a waiver excuses the failure, and does not mend it."""
     return {
@@ -136,6 +164,7 @@ def worst_classes(result: Result, most: int | None) -> list[ClassScore]:
 def classes(result: Result, most: int | None) -> Grid:
     shown, failing = worst_classes(result, most), failing_classes(result)
     ranked = any(entry.roc_auc is not None for entry in shown)
+    has_floors = any(entry.recall_floor is not None for entry in shown)
     rows = [
         [
             entry.label,
@@ -143,11 +172,22 @@ def classes(result: Result, most: int | None) -> Grid:
             f"{entry.support:,}",
             *map(number, (entry.precision, entry.recall)),
             span(entry.recall_interval),
+            *[number(entry.recall_floor)] * has_floors,
             *map(number, (entry.f1, *(entry.roc_auc, entry.average_precision) * ranked)),
         ]
         for entry in shown
     ]
-    header = ["class", "", "rows", "precision", "recall", "95% range", "F1", *["AUC", "AP"] * ranked]
+    header = [
+        "class",
+        "",
+        "rows",
+        "precision",
+        "recall",
+        "95% range",
+        *["floor"] * has_floors,
+        "F1",
+        *["AUC", "AP"] * ranked,
+    ]
     marked = {at for at, entry in enumerate(shown) if entry.label in failing}
     return Grid(
         f"Classes, {_order('worst', marked)}",
@@ -193,10 +233,17 @@ def comparison_line(result: Result) -> str:
     if not (change := result.comparison):
         return ""
     moved = f"{OVERALL_LIMITS[change.score].name} {change.before:.3f} → {change.after:.3f} ({change.change:+.3f})"
-    return f"Against {change.baseline}: {moved} on {plural(change.rows, 'row')}, {change.method}."
+    line = f"Against {change.baseline}: {moved} on {plural(change.rows, 'row')}, {change.method}."
+    others = [c.label for c in result.classes if not c.excluded and c.f1 is not None]
+    if others := [quoted(name) for name in sorted(set(others) - {one.label for one in change.classes})]:
+        line += f" That leaves out {listed(others, 3)}, which the overall scores count, since only classes with labelled rows in both tables compare."
+        line += " If those are stray answers, set labels.abstain = true." * any(
+            c.predicted and not c.support for c in result.classes
+        )
+    return line
 
 
-def changes(result: Result, most: int | None, *, examples: bool = True) -> Grid:
+def changes(result: Result, most: int | None, *, wide: bool = True) -> Grid:
     paired, failing = bool(result.comparison and result.comparison.paired), failing_classes(result)
     every = result.comparison.classes if result.comparison else []
     moved = [change for change in every if change.recall_change or change.lost or len(every) <= SMALL_MATRIX]
@@ -213,12 +260,8 @@ def changes(result: Result, most: int | None, *, examples: bool = True) -> Grid:
             if change.tolerance is not None and change.smallest_drop is None
             else number(change.smallest_drop),
         ]
-        went = ", ".join(f"{clipped(name)} ({count:,})" for name, count in change.lost_to.items())
-        rows.append(
-            row
-            + [f"{change.lost or 0:,}", f"{change.gained or 0:,}", *[went, ", ".join(change.examples)] * examples]
-            * paired
-        )
+        went = shares_of(list(change.lost_to.items()), change.lost or 0)
+        rows.append(row + [f"{change.lost or 0:,}", f"{change.gained or 0:,}", *[went] * wide] * paired)
     header = [
         "class",
         "before",
@@ -226,14 +269,14 @@ def changes(result: Result, most: int | None, *, examples: bool = True) -> Grid:
         "change",
         "allowed",
         "would show",
-        *["lost", "gained", *["lost rows went to", "example ids"] * examples] * paired,
+        *["lost", "gained", *["lost rows went to"] * wide] * paired,
     ]
     marked = {at for at, change in enumerate(shown) if change.label in failing}
     return Grid(
         f"Recall against the baseline, {_order('largest fall', marked)}",
         header,
         rows,
-        (0, 8, 9),
+        (0, 8),
         len(moved) - len(rows),
         marked,
         spare=(5, 4),
@@ -268,6 +311,23 @@ def sparkline(values: Sequence[float | None]) -> str:
 
 def trend_name(trend: Trend) -> str:
     return "macro F1" if trend.label is None else f"{trend.label} recall"
+
+
+def runs(history: History) -> Grid:
+    rows = [
+        [
+            str(run.date or ""),
+            run.verdict,
+            number(run.macro_f1),
+            run.run_id[-10:],
+            "baseline" * (run.run_id == history.baseline),
+        ]
+        for run in reversed(history.runs)
+    ]
+    failing = {at for at, run in enumerate(reversed(history.runs)) if run.verdict != "passed"}
+    return Grid(
+        "Runs, latest day first", ["date", "verdict", "macro F1", "run", ""], rows, (0, 1, 3, 4), 0, failing
+    )
 
 
 def trends(history: History) -> Grid:

@@ -1,6 +1,7 @@
 """A confusion heat map that stays legible: the whole matrix when small, else its most confused corner."""
 
 import heapq
+from collections import Counter
 from dataclasses import dataclass
 from operator import itemgetter
 
@@ -20,33 +21,41 @@ class HeatMap:
     caption: str
 
 
-def heat_map(result: Result) -> HeatMap:
-    names = [entry.label for entry in result.classes]
-    caption = "Rows are labels and columns are predictions. Shade is the share of the label's rows."
-    if len(names) > MOST_CLASSES:
-        names = _most_confused(result)
-        caption = f"{len(names)} of {len(result.classes):,} classes: the weakest, and those they are taken for. {caption}"
+def heat_map(result: Result, most: int = MOST_CLASSES) -> HeatMap:
+    names, amount = [entry.label for entry in result.classes], "weight" if result.weighted else "rows"
+    caption = f"Rows are labels and columns are predictions. Shade is the share of the label's {amount}."
+    if len(names) > most:
+        names = _most_confused(result, most)
+        caption = f"{len(names)} of {len(result.classes):,} classes: the commonest confusions, and the weakest. {caption}"
     place = {name: at for at, name in enumerate(names)}
-    counts: dict[tuple[int, int], int] = {}
-    for cell in result.confusion:
-        if cell["label"] in place:
-            key = place[cell["label"]], place.get(cell["prediction"] or "", len(names))
-            counts[key] = counts.get(key, 0) + cell["count"]
-    support = {place[entry.label]: entry.support for entry in result.classes if entry.label in place}
+    cells = (result.counts or {}).get("cells", {}) if result.weighted else {}
+    judged = (
+        zip(*(cells[key] for key in ("label", "prediction", "n", "w")), strict=True)
+        if cells
+        else ((cell["label"], cell["prediction"], cell["count"], cell["count"]) for cell in result.confusion)
+    )
+    counts, weights, totals = Counter[tuple[int, int]](), Counter[tuple[int, int]](), Counter[int]()
+    for label, prediction, rows, weight in judged:
+        if label in place:
+            key = place[label], place.get(prediction or "", len(names))
+            counts[key], weights[key], totals[key[0]] = (
+                counts[key] + rows,
+                weights[key] + weight,
+                totals[key[0]] + weight,
+            )
     extra = "(other)" if len(names) < len(result.classes) else "(none)"
-    cells = [(row, column, count, count / support[row]) for (row, column), count in counts.items()]
-    return HeatMap(names, extra if any(column == len(names) for _, column in counts) else None, cells, caption)
+    shown = [(*key, count, weights[key] / (totals[key[0]] or 1)) for key, count in counts.items()]
+    return HeatMap(names, extra if any(column == len(names) for _, column in counts) else None, shown, caption)
 
 
-def _most_confused(result: Result) -> list[str]:
-    """Each of the weakest classes, followed by the class that takes most of its rows."""
-    weakest = [entry.label for entry in grids.worst_classes(result, MOST_CLASSES)]
-    among = set(weakest)
-    wrong = [c for c in result.confusion if c["label"] in among and c["prediction"] not in (c["label"], None)]
+def _most_confused(result: Result, most: int) -> list[str]:
+    """The three commonest pairs; then each of the weakest classes, with the class that takes most of its rows."""
+    weakest = [entry.label for entry in grids.worst_classes(result, most)]
+    wrong, among = [c for c in result.confusion if c["prediction"] not in (c["label"], None)], set(weakest)
     takers = {
-        cell["label"]: cell["prediction"]
-        for cell in reversed(heapq.nlargest(len(wrong), wrong, key=itemgetter("count")))
+        c["label"]: c["prediction"]
+        for c in sorted((c for c in wrong if c["label"] in among), key=itemgetter("count"))
     }
-    return list(dict.fromkeys(name for label in weakest for name in (label, takers.get(label)) if name))[
-        :MOST_CLASSES
-    ]
+    pairs = [(cell["label"], cell["prediction"]) for cell in heapq.nlargest(3, wrong, key=itemgetter("count"))]
+    pairs += [(label, takers.get(label)) for label in weakest]
+    return list(dict.fromkeys(name for pair in pairs for name in pair if name))[:most]

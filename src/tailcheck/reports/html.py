@@ -1,5 +1,6 @@
 """The report as one page that needs no network."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -9,14 +10,22 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from tailcheck.reports import charts, grids
-from tailcheck.reports.heatmap import heat_map
+from tailcheck.reports.explorer import class_data
+from tailcheck.reports.heatmap import HeatMap, heat_map
 from tailcheck.schemas.records import History
 from tailcheck.schemas.result import Result
-from tailcheck.text.wording import clipped, visible
+from tailcheck.text.wording import class_name, clipped, compact, visible
+
+_RIGHT_TO_LEFT = re.compile(
+    "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+(?:[ _-][\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+)*"
+)
 
 
 def _printable(value: Any) -> Any:
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    """A left-to-right mark after a name in Arabic or Hebrew keeps the brackets and lists around it in order."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return visible(value) if value.isascii() else _RIGHT_TO_LEFT.sub("\\g<0>\u200e", visible(value))
 
 
 @cache
@@ -30,6 +39,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"grids": grids, "charts": charts, "heat_map": heat_map, "clipped": clipped}
+    environment.globals |= {"class_data": class_data, "compact": compact, "class_name": class_name}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
 
 
@@ -42,5 +53,15 @@ def render_fragment(result: Result) -> str:
     return _environment().get_template("notebook.html").render(result=result)
 
 
-def render_heat_map(result: Result) -> str:
-    return _environment().get_template("heatmap.svg").render(map=heat_map(result), standalone=True)
+def render_heat_map(map: HeatMap) -> str:
+    return _environment().get_template("heatmap.svg").render(map=map, standalone=True, numbers={})
+
+
+def render_trends(history: History) -> str:
+    """The history's chart as a picture of its own."""
+    style = _environment().get_template("chart.css").render()
+    colours = "svg { --ink: #1b2129; --quiet: #59636e; --paper: #fff; --rule: #d8dee4; --bad: #b3261e; --warn: #8a5a00; --blue: #1f66b0; background: #fff }"
+    picture = str(charts.trends(history)).replace(
+        "<svg ", '<svg xmlns="http://www.w3.org/2000/svg" width="720" ', 1
+    )
+    return picture.replace("</svg>", f"<style>{colours} {style} .chart text {{ font-size: 16px }}</style></svg>")

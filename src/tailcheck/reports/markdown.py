@@ -47,17 +47,24 @@ def paragraph(text: str) -> str:
     return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", escaped(text))
 
 
-def verdict(result: Result) -> str:
-    checks, rest = grids.findings(result, 30)
+def findings(result: Result, most: int) -> tuple[list[str], str]:
+    shown, rest = grids.findings(result, most)
     lines = [
-        f"- **{c.status.upper()}** `{c.id}` {escaped(c.message)} {escaped(c.remedy)}".rstrip() for c in checks
+        f"- **{one.status.upper()}** {escaped(f'{one.message} {one.remedy}'.strip())} {' '.join(f'`{id_}`' for id_ in one.ids)}"
+        for one in shown
     ]
+    return lines + [f"- **LOOK** {escaped(line)}" for line in result.leads()], rest
+
+
+def verdict(result: Result) -> str:
+    lines, rest = findings(result, 30)
     lines += [f"- **SKIPPED** {escaped(line)}" for line in grids.skipped(result)]
     return joined(
         f"## {MARKS[result.outcome]} {escaped(result.headline())}",
         paragraph(f"{grids.subtitle(result)}. {grids.read_as(result)}".lstrip(". ")),
         "\n".join(lines),
         paragraph(rest),
+        table(grids.examples(result, ROWS_SHOWN)),
         table(grids.averages(result)),
         *map(paragraph, (grids.other_scores(result), *result.notes, grids.comparison_line(result))),
     )

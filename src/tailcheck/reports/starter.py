@@ -1,6 +1,7 @@
 """The commented config that `tailcheck init` writes."""
 
 import datetime
+import json
 from typing import Any
 
 import tomlkit
@@ -34,7 +35,7 @@ def _table(keys: dict[str, Any], comments: dict[str, str] | None = None, remarks
     return table
 
 
-def render_config(result: Result, advice: Advice, chosen: dict[str, Any]) -> str:
+def render_config(result: Result, advice: Advice, chosen: dict[str, Any], text_column: str | None) -> str:
     """`chosen` holds the keys that the user has set, which win over the advice."""
     chosen = {
         "name": result.name,
@@ -63,6 +64,9 @@ def render_config(result: Result, advice: Advice, chosen: dict[str, Any]) -> str
     ]
     document["severity"] = _table(own.pop("severity", {}), remarks="\n".join(remarks))
     labels = {"classes": [entry.label for entry in result.classes]} | own.pop("labels", {})
+    if text_column and "show" not in own.get("columns", {}):
+        remark = f"To see this column in example rows, in every report and in the store:\nshow = [{json.dumps(text_column)}]"
+        document["columns"] = _table(own.pop("columns", {}), remarks=remark)
     document.update({name: _table(keys) for name, keys in own.items()})
     document["labels"] = _table(labels, {"classes": "any other label or prediction is invalid"})
     document.update({"waiver": waivers} if waivers else {})

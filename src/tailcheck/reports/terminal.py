@@ -15,7 +15,7 @@ from tailcheck.schemas.result import Result
 from tailcheck.text.wording import visible
 
 STYLES = {"passed": "bold green", "blocked": "bold red", "invalid": "bold yellow", "scored": "bold"}
-STYLES |= {"fail": "bold red", "warn": "yellow", "waived": "magenta"}
+STYLES |= {"fail": "bold red", "warn": "yellow", "waived": "magenta", "look": "bold"}
 SCREEN = 24
 _GAP = 2
 
@@ -100,11 +100,12 @@ def show(console: Console, result: Result, *, everything: bool = False, gating: 
         show_grid(console, grids.classes(result, most(15 if len(result.classes) <= 15 else 10)))
         show_grid(console, grids.confusions(result, most(5)))
         show_grid(console, grids.slices(result, most(8)))
-        show_grid(console, grids.changes(result, most(8), examples=everything or console.width >= 130))
+        show_grid(console, grids.changes(result, most(8), wide=everything or console.width >= 130))
         show_grid(console, grids.averages(result))
         console.print()
         for line in (grids.other_scores(result), *result.notes, grids.comparison_line(result)):
             say(console, line)
+        show_grid(console, grids.examples(result, most(6)))
         console.print()
     for findings in (None,) if everything else (4, 3, 2):
         ending = list(_ending(console, result, findings, gating))
@@ -114,10 +115,12 @@ def show(console: Console, result: Result, *, everything: bool = False, gating: 
 
 
 def _ending(console: Console, result: Result, most: int | None, gating: bool) -> Iterator[Text]:
-    checks, rest = grids.findings(result, most)
+    findings, rest = grids.findings(result, most)
     # Failures sit next to the verdict, and warnings scroll away first.
-    for check in sorted(checks, key=lambda check: ["warn", "waived", "fail"].index(check.status)):
-        yield from _finding(console, check.status, f"{check.id}  {check.message} {check.remedy}")
+    for finding in sorted(findings, key=lambda finding: ["warn", "waived", "fail"].index(finding.status)):
+        yield from _finding(console, finding.status, str(finding))
+    for line in result.leads():
+        yield from _finding(console, "look", line)
     yield from _wrapped(console, f"{rest} --all shows them." * bool(rest), "dim")
     for line in grids.skipped(result) if gating else ():
         yield from _finding(console, "skip", line)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tailcheck.rows.canonical import KEY, SLICE
+from tailcheck.rows.canonical import KEY, SHOWN, SLICE
 from tailcheck.rows.opening import Opener, Place
 from tailcheck.rows.roles import Role, roles_of
 from tailcheck.rows.table import Table
@@ -63,7 +63,7 @@ def open_baseline(baseline: Baseline, opener: Opener) -> Table | Recorded:
             )
         return recorded
     assert not isinstance(baseline, Result)
-    roles = {name: role for name, role in roles_of(opener.config).items() if not name.startswith(KEY)}
+    roles = {name: role for name, role in roles_of(opener.config).items() if not name.startswith((KEY, SHOWN))}
     if not opener.config.regression_rules.paired:
         # Unless it is to be paired with the run's own rows, a baseline table is read whole.
         roles.pop("time", None)

@@ -11,7 +11,7 @@ from tailcheck.sources.formats.repair.layout import THOUSANDS
 from tailcheck.sources.formats.shard import Shard, column
 from tailcheck.sources.spelling import natural_order, spelled, spelled_id, trimmed_text, whole_id
 
-SLICE, KEY = "slice:", "key:"
+SLICE, KEY, SHOWN = "slice:", "key:", "show:"
 # A column that the predictions and the labels both have, and on which they must agree.
 SHARED = "shared:"
 # For each role, its columns by position. A pattern's are keyed by class, and a single column by "".
@@ -139,6 +139,8 @@ class Canonical:
             return pl.struct(_indicator(column(i), shard.types[i]).alias(name) for name, i in ordered)
         index = at[""]
         values, dtype = column(index), shard.types[index]
+        if role.startswith(SHOWN):
+            return spelled(values, dtype)
         if role == "kept":
             return values.fill_null(False)
         if role == "score" and self.config.columns.score and self.config.columns.score.margin:

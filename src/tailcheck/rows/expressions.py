@@ -20,7 +20,7 @@ from tailcheck.text.wording import listed, quoted
 _STEP = re.compile(r"\.([^.\[\]]+)|\[(-?\d+)\]")
 MOST_TEXT_COLUMNS_TO_TRY = 8
 # How R, pandas and databases write a missing number.
-_NO_VALUE = ["", "NA", "NaN", "nan", "NULL", "null", "None", "\\N"]
+NO_VALUE = ["", "NA", "NaN", "nan", "NULL", "null", "None", "\\N"]
 
 
 def parsed(sql: str) -> pl.Expr:
@@ -123,15 +123,15 @@ def _readings(root: str, index: int, sql: str, shard: Shard, sample: pl.Series) 
         return [column(index).alias(root)]
     text, nested = column(index).str.strip_chars(), decoded(index, shard)
     digits = text.str.replace(",", ".", literal=True) if shard.reader.decimal_marks(index)[0] == "," else text
-    number = digits.replace(_NO_VALUE, None).cast(pl.Float64)
-    truth = text.str.to_lowercase().replace_strict(TRUTHS | dict.fromkeys(map(str.lower, _NO_VALUE)))
+    number = digits.replace(NO_VALUE, None).cast(pl.Float64)
+    truth = text.str.to_lowercase().replace_strict(TRUTHS | dict.fromkeys(map(str.lower, NO_VALUE)))
     readings = [text, *([nested[0]] if nested[1].is_nested() else [number, truth])]
     # As text, "10" < "9", "1" + "2" is "12" and "True" is not true, with no error to tell.
     beside, name = list(_constants_beside(root, parsed(sql))), rf'"?\b{re.escape(root)}\b"?'
     is_calculated = re.search(
         rf"(?i){name}\s*[-+*/<>](?![>=]?\s*')|[-+*/<>]=?\s*{name}|(greatest|least)\s*\([^)]*{name}", sql
     )
-    values = sample.drop_nulls().str.strip_chars().replace(_NO_VALUE, None).drop_nulls()
+    values = sample.drop_nulls().str.strip_chars().replace(NO_VALUE, None).drop_nulls()
     holds_numbers = 2 * values.str.contains(r"^[-+]?[\d.,]+([eE][-+]?\d+)?$").sum() >= len(values)
     is_flag = (
         re.fullmatch(rf"(?i)\s*{name}\s*|.*\bnot\s+{name}\s*(and\b.*|or\b.*|\).*)?", sql)
@@ -140,7 +140,7 @@ def _readings(root: str, index: int, sql: str, shard: Shard, sample: pl.Series) 
     if pl.Boolean in beside or is_flag:
         readings.insert(0, truth)
     elif any(dtype.is_temporal() for dtype in beside):
-        readings.insert(0, text.replace(_NO_VALUE, None).str.to_datetime())
+        readings.insert(0, text.replace(NO_VALUE, None).str.to_datetime())
     elif any(dtype.is_numeric() for dtype in beside) or (is_calculated and holds_numbers):
         readings.insert(0, number)
     return [reading.alias(root) for reading in readings]

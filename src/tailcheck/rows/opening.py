@@ -85,7 +85,7 @@ def fetched(table: Table, *, needs_rows: bool) -> Table:
     needs_rows = (
         needs_rows or any(role in table for role in ("n", "probabilities", "score")) or table.is_multi_label
     )
-    needs_rows = needs_rows or bool(table.shards[0].computed)
+    needs_rows = needs_rows or bool(table.shards[0].computed or table.config.columns.show)
     ids = [] if table.part == "train" else list(table.binding.get("id", {}).values())
     if (
         needs_rows

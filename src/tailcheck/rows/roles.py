@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tailcheck.rows.canonical import KEY, SLICE, Binding
+from tailcheck.rows.canonical import KEY, SHOWN, SLICE, Binding
 from tailcheck.rows.expressions import computed, paths_within, roots_of
 from tailcheck.rows.probabilities import in_one_column, those_that_sum_to_one
 from tailcheck.schemas.config import Column, Config, Expression
@@ -57,6 +57,7 @@ def roles_of(config: Config) -> dict[str, Role]:
     ):
         roles += [Role(name, f"columns.{key}", column, True)] if column else []
     roles += [Role(f"{SLICE}{column}", "columns.slices", column, True) for column in columns.slices]
+    roles += [Role(f"{SHOWN}{column}", "columns.show", column, True) for column in columns.show]
     roles += [Role(f"{KEY}{column}", "split.keys", column, True) for column in config.split.keys or []]
     if columns.group and config.split.keys is None:
         roles.append(Role(f"{KEY}{columns.group}", "columns.group", columns.group, False))

@@ -1,26 +1,29 @@
 """One input with its roles."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Literal
 
 import polars as pl
 
 from tailcheck.engine.stream import Stream
-from tailcheck.rows.canonical import KEY, SHARED, Binding, Canonical, probability_classes
+from tailcheck.rows.canonical import KEY, SHARED, SHOWN, SLICE, Binding, Canonical, probability_classes
 from tailcheck.rows.roles import Role, bind, matches
 from tailcheck.rows.scan import Scan
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import InputError
-from tailcheck.sources.formats.shard import POSITION, Shard, column
+from tailcheck.sources.formats.shard import DAY, POSITION, Shard, column
 from tailcheck.sources.source import Source
 from tailcheck.sources.spelling import spelled
 from tailcheck.text.wording import listed, quoted
 
 RAW = "raw:"
-WHERE = "where"
+WHERE, LINE = "where", "line"
+Raw = Literal["all", "spare"]
+MOST_SPARE_COLUMNS = 100
 VALUES_PER_BATCH = 2_000_000
 # A list, or an id of text, takes the room of this many plain values.
 WIDE = 10
@@ -159,30 +162,64 @@ class Table:
         wide += [] if self._has_whole_ids else ["id"]
         return sum(WIDE if role in wide else len(at) for role, at in self.binding.items())
 
-    def stream(self, *, located: bool = False, raw: bool = False) -> Stream:
-        """This input's own rows. `located` adds where each row is, and `raw` all of its own columns as text."""
+    def stream(self, *, located: bool = False, raw: Raw | None = None) -> Stream:
+        """This input's own rows. `located` adds where each row is.
+
+        `raw` adds its own columns: "all" as text, or the "spare" ones as they are, with those that are shown.
+        """
         mixed = {role for role in self.binding if len(self.types(role)) > 1} - {"id"}
         canonical = Canonical(
             self.config,
             frozenset(mixed if self._has_whole_ids else mixed | {"id"}),
             self._has_label_sets(self.shards[0]),
         )
-        headings = list(dict.fromkeys(chain.from_iterable(map(_own_headings, self.shards)))) if raw else []
+        headings = (
+            list(dict.fromkeys(chain.from_iterable(map(_own_headings, self.shards)))) if raw == "all" else []
+        )
+        spare = self._spare_columns() if raw == "spare" else {}
         scans = []
-        for shards in self._alike(apart=located or raw):
+        for shards in self._alike(apart=located or bool(raw)):
             first, binding = shards[0], self._bindings[shards[0].header]
             own = {heading: index for index, heading in enumerate(_own_headings(first))} if raw else {}
-            columns = canonical.columns(first, binding)
+            columns = canonical.columns(
+                first, {k: at for k, at in binding.items() if raw == "spare" or not k.startswith(SHOWN)}
+            )
             columns += [_raw(first, own.get(heading)).alias(RAW + heading) for heading in headings]
+            columns += [
+                (column(own[heading]) if heading in own else pl.lit(None)).cast(dtype).alias(RAW + heading)
+                for heading, dtype in spare.items()
+            ]
+            if raw == "spare" and "id" not in self and len(self.shards) == 1 and not self.source.database:
+                columns.append(pl.col(POSITION).alias(LINE))
             if located:
                 columns.append(pl.format("{} row {}", pl.lit(first.name), POSITION).alias(WHERE))
-            width = max(self._width + len(headings), 2 * len(first.header) if first.reader.is_text else 0)
+            width = max(
+                self._width + len(headings) + len(spare), 2 * len(first.header) if first.reader.is_text else 0
+            )
             scans.append(Scan(shards, columns, canonical.derived(binding), max(VALUES_PER_BATCH // width, 1000)))
         schemas = [scan.schema() for scan in {scan.shards[0].types: scan for scan in scans}.values()]
         if differing := [name for name in schemas[0] if any(other[name] != schemas[0][name] for other in schemas)]:
             message = f"Some parts of {self.source.name} hold lists in the {differing[0]} column, and some do not."
             raise InputError("table.columns", message, "Write every part the same way.")
         return Stream(self.source.name, list(scans), schemas[0])
+
+    def _spare_columns(self) -> dict[str, pl.DataType]:
+        """Those that describe a row, and are not about its identity, its label or the model's answer."""
+        types = defaultdict[str, set[pl.DataType]](set)
+        for shard in {(shard.header, shard.types): shard for shard in self.shards}.values():
+            roles = self._bindings[shard.header].items()
+            taken = {
+                at for role, own in roles for at in own.values() if not role.startswith((SLICE, SHOWN, "time"))
+            }
+            for at, heading in enumerate(_own_headings(shard)):
+                dtype = shard.types[at]
+                is_plain = not dtype.is_nested() and dtype not in (pl.Object, pl.Binary, pl.Duration, pl.Null)
+                if is_plain and at not in taken and heading == shard.header[at] != DAY:
+                    types[heading].add(dtype)
+        return {
+            name: own.pop() if len(own) == 1 else pl.String()
+            for name, own in islice(types.items(), MOST_SPARE_COLUMNS)
+        }
 
     def chosen(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The rows of this table's own split that `data.where` keeps."""
@@ -205,7 +242,7 @@ class Table:
                 ]
                 if (
                     headings
-                    and not role.name.startswith((SHARED, KEY, "day"))
+                    and not role.name.startswith((SHARED, KEY, SHOWN, "day"))
                     and not (role.name == "n" and table.is_counted_by_database)
                 ):
                     name = {"n": "count", "kept": "where"}.get(role.name, role.name.replace(":", " "))

@@ -14,7 +14,7 @@ from tailcheck.engine.unique import read_unique
 from tailcheck.metrics.exact import at_least
 from tailcheck.rows.canonical import SHARED
 from tailcheck.rows.roles import Role
-from tailcheck.rows.table import RAW, Table
+from tailcheck.rows.table import LINE, RAW, Raw, Table
 from tailcheck.schemas.conflicts import is_by_day, is_dated
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.headings import USUAL_NAMES, plain
@@ -98,7 +98,7 @@ def _could_be_key(shard: Shard, index: int) -> bool:
     )
 
 
-def labelled_rows(main: Table, engine: Engine, *, raw: bool = False) -> tuple[Stream, Unmatched]:
+def labelled_rows(main: Table, engine: Engine, *, raw: Raw | None = None) -> tuple[Stream, Unmatched]:
     """Every row that has a label, of every split."""
     predictions, truth = engine.sharded(main.stream(raw=raw)), main.truth
     if truth is None:
@@ -107,7 +107,7 @@ def labelled_rows(main: Table, engine: Engine, *, raw: bool = False) -> tuple[St
     config, by_id = main.config, "id" in predictions and "id" in labels
     _confirm_joinable(main, truth)
     _refuse_shared_header(main, truth)
-    repeated = [name for name in labels.schema if name.startswith(RAW) and name in predictions]
+    repeated = [name for name in labels.schema if name.startswith((RAW, LINE)) and name in predictions]
     shared = {name: f"truth {name}" for name in labels.schema if name.startswith(SHARED)}
     labels = engine.map(labels, lambda batch: batch.drop(repeated).rename(shared))
     sides = [

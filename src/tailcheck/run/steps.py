@@ -43,6 +43,7 @@ class Stored:
     store: Store
     promotions: int
     drift: Drift | None
+    promoted_run: str | None
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,9 @@ def load(run: Run) -> Run:
             # Asked now, so that a store which is not there makes an invalid run that still has its reports.
             store = Store(config)
             number, promotion = store.last_promotion()
+            sound = promotion if isinstance(promotion, Promotion) else None
             run = replace(
-                run, stored=Stored(store, number, promotion.drift if isinstance(promotion, Promotion) else None)
+                run, stored=Stored(store, number, sound.drift if sound else None, sound.run_id if sound else None)
             )
             if wants_promoted and (promotion or config.regression):
                 baseline = promoted_baseline(store, promotion, run.workspace)
@@ -181,6 +183,12 @@ def metrics(run: Run) -> Run:
         report=run.store.describe(report_of(run_id)) if run.store else None,
         **found,
     )
+    if result.verdict == "blocked" and plan and evidence and run.rows:
+        from tailcheck.run.explanation import explained
+
+        stored = run.stored if result.comparison else None
+        promoted = (stored.store, stored.promoted_run) if stored and stored.promoted_run else None
+        result = explained(result, plan, evidence, run.rows, run.workspace, promoted)
     return replace(run, result=as_promoted(result) if request.promote else result)
 
 

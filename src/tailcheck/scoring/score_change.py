@@ -37,6 +37,10 @@ class ScoreChange:
             self._drop(*np.where(np.isnan(values), values[:, :, :1], values).mean(axis=0)) if len(values) else None
         )
 
+    def baseline_curve(self, code: int) -> Curve | None:
+        pair = self._curves.get(code)
+        return Curve(pair[0].positives[0], pair[0].negatives[0]) if pair else None
+
     def log_loss(self) -> Drop:
         assert self.counts.losses_by_bucket
         sums = self.counts.losses_by_bucket.frame.sort("bucket")

@@ -46,8 +46,23 @@ def recent_history(store: Store, result: Result) -> History:
     summaries = {**dict(_summaries(store, sizes, [])), result.run_id: summarise(result, 0)}
     shown = _by_date(list(summaries), summaries)
     runs, trends = [PastRun.model_validate(summaries[run]) for run in shown], _trends(summaries, shown, None)
+    promotions = [one for one in store.promotions(RUNS_SHOWN) if isinstance(one, Promotion)]
+    by_run = [
+        dict(zip(summaries[run]["labels"], summaries[run]["recall"], strict=True))
+        for run in shown
+        if len(result.classes) <= 2000
+    ]
     return History(
-        name=store.name, total_runs=len(runs), baseline=None, runs=runs, promotions=[], trends=trends, damaged=[]
+        name=store.name,
+        total_runs=len(runs),
+        baseline=promotions[-1].run_id if promotions else None,
+        runs=runs,
+        promotions=promotions,
+        trends=trends,
+        damaged=[],
+        recalls={
+            entry.label: [run.get(entry.label) for run in by_run] for entry in result.classes if len(by_run) > 1
+        },
     )
 
 
@@ -98,7 +113,8 @@ def _trends(summaries: dict[str, Summary], shown: list[str], label: str | None) 
         (latest["recall"][at], latest["labels"][at]) for at in latest["rare"] or range(len(latest["labels"]))
     ]
     weakest = [name for _, name in sorted(pair for pair in recalls if pair[0] is not None)]
-    names = list(dict.fromkeys([*latest.get("slips", ()), *weakest]))[:CLASSES_SHOWN]
+    failing = [name for failure in latest["failed"] if (name := failure.partition(" ")[2]) in latest["labels"]]
+    names = list(dict.fromkeys([*latest.get("slips", ()), *failing, *weakest]))[:CLASSES_SHOWN]
     return [_trend(scored, shown, name) for name in (None, *names)]
 
 

@@ -32,6 +32,10 @@ class Store:
             folder = f"{folder[:200]}-{hashlib.sha256(folder.encode()).hexdigest()[:12]}"
         self._folder = open_folder(config.store, folder)
 
+    @property
+    def root(self) -> str:
+        return self._folder.root if is_url(self._folder.root) else str(Path(self._folder.root).resolve())
+
     def describe(self, name: str) -> str:
         return shown(without_environment(f"{self._folder.root}/{name}", self._location))
 
@@ -74,9 +78,12 @@ class Store:
             except DamagedError as error:
                 yield DamagedError(self.describe(name), error.message.removeprefix(f"{name} ")[:-1], error.remedy)
 
-    def promotions(self) -> list[Promotion | DamagedError]:
+    def report(self, run_id: str) -> bytes | None:
+        return self._folder.read([report_of(run_id)])[0]
+
+    def promotions(self, last: int = 0) -> list[Promotion | DamagedError]:
         """Oldest first. The last one is the baseline, damaged or not."""
-        return self._read_promotions(self._promotion_names())
+        return self._read_promotions(self._promotion_names()[-last:])
 
     def last_promotion(self) -> tuple[int, Promotion | DamagedError | None]:
         """Its number, which is 0 if there is none, and its record."""

@@ -18,6 +18,18 @@ def clipped(text: str, length: int = 60) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def class_name(label: str) -> str:
+    """Among counts, a bare 0 or 1 would not read as a class."""
+    return f"class {label}" if re.fullmatch(r"-?[\d.]+|true|false", label) else clipped(label)
+
+
+def shares_of(parts: Sequence[tuple[str, int]], total: float) -> str:
+    """Where some rows went, so that the numbers add up to their total."""
+    rest = total - sum(rows for _, rows in parts)
+    named = [f"{class_name(name)} ({rows:,})" for name, rows in parts] + [f"others ({rest:,.0f})"] * bool(rest > 0)
+    return listed(named, len(named))
+
+
 def quoted(text: str) -> str:
     return f'"{clipped(text)}"'
 
@@ -25,6 +37,15 @@ def quoted(text: str) -> str:
 def plural(count: float, noun: str) -> str:
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,.0f} {noun}{ending}"
+
+
+def compact(count: int) -> str:
+    """In at most four characters and a unit."""
+    if count < 10_000:
+        return str(count)
+    rounded = float(f"{count:.3g}")
+    power = min(4, (len(f"{rounded:.0f}") - 1) // 3)
+    return f"{rounded / 1000**power:.3g}{' kMBT'[power]}"
 
 
 def listed(items: Sequence[str], most: int = 5) -> str:
