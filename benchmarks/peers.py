@@ -183,6 +183,29 @@ def bare_read(source):
     return min((timed(work) for _ in range(3)), key=lambda lap: lap["seconds"])
 
 
+def tailcheck_causes(path):
+    """The whole blocked run, of which the search is a part."""
+    from tailcheck import score
+
+    def work():
+        return {"is_planted": score(path, overrides={"gate.macro_f1": 0.99}).causes[0].columns == ["f2", "f4"]}
+
+    return min((timed(work) for _ in range(3)), key=lambda lap: lap["seconds"])
+
+
+def sliceline(path):
+    from sliceline.slicefinder import Slicefinder
+
+    rows = read(path)
+    finder = Slicefinder(alpha=0.95, k=3, max_l=2, min_sup=20, verbose=False)
+
+    def work():
+        finder.fit(rows.filter(regex=r"^f\d"), (rows.label != rows.prediction).astype(float))
+        return {"is_planted": [at for at, value in enumerate(finder.top_slices_[0]) if value] == [2, 4]}
+
+    return timed(work)
+
+
 def empty_flow():
     import prefect
 

@@ -270,6 +270,33 @@ def history() -> None:
     against("`check` after 3,650 runs", many, "10 runs", few, 0.95)
 
 
+def status() -> None:
+    paths = [config(f"model{at}", predictions=table("rows-3000.csv")) for at in range(100)]
+    subprocess.run([program("own"), HERE / "fill_store.py", paths[0], "365"], check=True)
+    for at in range(1, 100):
+        shutil.copytree(WORK / ".tailcheck/model0", WORK / f".tailcheck/model{at}", copy_function=os.link)
+    against(
+        "`status`, 100 models with a year of runs",
+        tailcheck("status", *paths),
+        "one model",
+        tailcheck("status", paths[0]),
+        0.333,
+        EXITS="1",
+    )
+
+
+def causes() -> None:
+    path = table("rows-3e5,classes-10,kind-features.parquet")
+    ours, theirs = against(
+        "Causes, 300,000 rows of ten columns (the call alone)",
+        peer("tailcheck_causes", path, environment="own"),
+        "sliceline",
+        peer("sliceline", path),
+        30,
+    )
+    memory("The same", ours, theirs.mebibytes / 10)
+
+
 def nightly() -> None:
     year, day = table("rows-1e8,days-365.parquet"), table("rows-273973,days-1.parquet")
     paths = [config(name, predictions=path) for name, path in (("year", year), ("day", day))]
@@ -324,7 +351,21 @@ def cluster() -> None:
 
 GROUPS = {
     group.__name__: group
-    for group in (score, check, compare, shapes, kinds, expressions, growth, sources, history, nightly, cluster)
+    for group in (
+        score,
+        check,
+        compare,
+        shapes,
+        kinds,
+        expressions,
+        growth,
+        sources,
+        history,
+        status,
+        causes,
+        nightly,
+        cluster,
+    )
 }
 
 if __name__ == "__main__":

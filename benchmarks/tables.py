@@ -58,6 +58,14 @@ def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
         )
     prediction = np.where(own.random(rows) < 0.85, label, own.choice(classes, rows, p=shares))
     frame = pl.DataFrame({**columns, "label": names.gather(label), "prediction": names.gather(prediction)})
+    if spec["kind"] == "features":
+        frame = frame.with_columns(
+            pl.Series(f"f{at}", same.integers(0, size, rows)).cast(pl.String).str.pad_start(3, "v")
+            for at, size in enumerate((2, 3, 4, 5, 6, 8, 10, 15, 20, 50))
+        )
+        return frame.with_columns(
+            prediction=pl.when(f2="vv1", f4="vv2").then(pl.lit(names[0])).otherwise("prediction")
+        )
     if spec["kind"] == "sets":
         second, size = (
             names.gather((label + same.integers(1, classes, rows)) % classes),

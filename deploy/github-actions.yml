@@ -9,15 +9,19 @@ on:
 permissions:
   contents: read
 
-# Each run on main adds to the store that the last one saved, so they take turns.
+# Runs of one branch take turns, so that an older commit is not deployed last.
 concurrency: tailcheck-${{ github.ref }}
 
 env:
   TAILCHECK_REPOSITORY: https://github.com/YOUR-ORG/tailcheck.git
+  MODEL: model
 
 jobs:
   check:
     runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -28,34 +32,50 @@ jobs:
           git clone --depth 1 "$TAILCHECK_REPOSITORY" "$RUNNER_TEMP/tailcheck"
           pip install --constraint "$RUNNER_TEMP/tailcheck/constraints.txt" "$RUNNER_TEMP/tailcheck"
 
-      # Add the step that writes the predictions here.
+      # Add the step that writes the model and its predictions here.
 
-      - name: Restore the history and the baseline
-        uses: actions/cache/restore@v4
-        with:
-          path: .tailcheck
-          key: tailcheck-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: tailcheck-
+      # The baseline is the one committed in .tailcheck, or in the bucket that the config names.
       - name: Check the model
+        run: tailcheck check --no-prefect --model "$MODEL" --tag "commit=$GITHUB_SHA" --html report.html --junit report.xml --markdown report.md
+      - name: Comment on the pull request
+        # A fork's token cannot write. Its verdict is in the step summary.
+        if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
         env:
-          # A pull request stays out of the history. What passes on main becomes the baseline.
-          KEEP: ${{ github.event_name == 'pull_request' && '--no-save' || '--promote' }}
-        run: tailcheck check --no-prefect "$KEEP" --tag "commit=$GITHUB_SHA" --html report.html --junit report.xml
-      - name: Save the history and the baseline
-        if: ${{ !cancelled() && github.event_name != 'pull_request' }}
-        uses: actions/cache/save@v4
-        with:
-          path: .tailcheck
-          key: tailcheck-${{ github.run_id }}-${{ github.run_attempt }}
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: |
+          test -f report.md || echo "tailcheck could not finish." > report.md
+          gh pr comment "$NUMBER" --body-file report.md --edit-last --create-if-none
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: tailcheck-report
           path: report.*
+      - name: Hand the model and its run to the deploy job
+        if: github.event_name == 'push'
+        uses: actions/upload-artifact@v4
+        with:
+          name: release
+          include-hidden-files: true
+          path: |
+            ${{ env.MODEL }}
+            .tailcheck
 
   deploy:
     needs: check
     if: github.event_name == 'push'
     runs-on: ubuntu-latest
     steps:
-      - run: echo "Deploy the model here. This job runs only after a pass."
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Install tailcheck
+        run: |
+          git clone --depth 1 "$TAILCHECK_REPOSITORY" "$RUNNER_TEMP/tailcheck"
+          pip install --constraint "$RUNNER_TEMP/tailcheck/constraints.txt" "$RUNNER_TEMP/tailcheck"
+      - uses: actions/download-artifact@v5
+        with:
+          name: release
+      - run: tailcheck verify --model "$MODEL"
+      - run: echo "Deploy $MODEL here."

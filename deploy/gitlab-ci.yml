@@ -3,42 +3,36 @@ stages: [check, deploy]
 
 variables:
   TAILCHECK_REPOSITORY: https://gitlab.com/YOUR-GROUP/tailcheck.git
+  MODEL: model
 
-check:
-  stage: check
+default:
   image: python:3.12
-  rules:
-    # A merge request stays out of the history. What passes on the default branch becomes the baseline.
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-      variables: { KEEP: --no-save, CACHE_POLICY: pull }
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-      variables: { KEEP: --promote, CACHE_POLICY: pull-push }
-  # Each run adds to the store that the last one saved, so they take turns.
-  resource_group: tailcheck-$CI_COMMIT_REF_SLUG
-  cache:
-    key: tailcheck
-    paths: [.tailcheck]
-    policy: $CACHE_POLICY
-    when: always
-    # Lets a merge request read the default branch's baseline. It also lets unprotected branches write the
-    # cache: where they are not trusted, keep the store in a bucket.
-    unprotect: true
   before_script:
     - git clone --depth 1 "$TAILCHECK_REPOSITORY" /tmp/tailcheck
     - pip install --constraint /tmp/tailcheck/constraints.txt /tmp/tailcheck
-    # Add the command that writes the predictions here.
+
+check:
+  stage: check
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
-    - tailcheck check --no-prefect "$KEEP" --tag "commit=$CI_COMMIT_SHA" --html report.html --junit report.xml
+    # Add the command that writes the model and its predictions here.
+    # The baseline is the one committed in .tailcheck, or in the bucket that the config names.
+    - tailcheck check --no-prefect --model "$MODEL" --tag "commit=$CI_COMMIT_SHA" --html report.html --junit report.xml
   artifacts:
     when: always
-    expose_as: tailcheck report
-    paths: [report.html]
+    paths: [report.html, $MODEL, .tailcheck]
     reports:
       junit: report.xml
 
 deploy:
   stage: deploy
   rules:
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  resource_group: deploy
   script:
-    - echo "Deploy the model here. This job runs only after a pass."
+    # Jobs take turns in no fixed order, so only the branch's latest commit may go on.
+    - test "$(git ls-remote origin "refs/heads/$CI_DEFAULT_BRANCH" | cut -f1)" = "$CI_COMMIT_SHA"
+    - tailcheck verify --model "$MODEL"
+    - echo "Deploy $MODEL here."

@@ -4,6 +4,7 @@ python examples/train_and_deploy.py             # passes, and writes deployed.np
 python examples/train_and_deploy.py --starved   # the rare class is all but lost from training: blocked
 """
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import polars as pl
 from prefect import flow, task
 
+import tailcheck
 from tailcheck.flows import model_check
 from tailcheck.schemas.errors import VerdictError
 
@@ -31,18 +33,21 @@ def train(fraud_rows: int) -> np.ndarray:
 
 
 @task
-def deploy(weights: np.ndarray) -> None:
-    np.save(Path("deployed.npy"), weights)
+def deploy(model: Path) -> None:
+    if not (proof := tailcheck.verify(model, config=CONFIG)):
+        raise RuntimeError(proof.message)
+    shutil.copyfile(model, "deployed.npy")
 
 
 @flow
 def train_and_deploy(fraud_rows: int = 600) -> None:
     weights = train(fraud_rows)
+    np.save(model := Path("candidate.npy"), weights)
     features, labels = simulated_tickets([1000, 500, 60], seed=1)
     predictions = pl.DataFrame({"label": CLASSES[labels], "prediction": CLASSES[(features @ weights).argmax(1)]})
     # Raises unless the model passes.
-    model_check(CONFIG, predictions=predictions, tags={"fraud_rows": str(fraud_rows)})
-    deploy(weights)
+    model_check(CONFIG, predictions=predictions, model=model, tags={"fraud_rows": str(fraud_rows)})
+    deploy(model)
 
 
 if __name__ == "__main__":

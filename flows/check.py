@@ -31,6 +31,7 @@ def _model_check(
     save: bool = True,
     promote: bool = False,
     reason: str | None = None,
+    model: str | Path | None = None,
 ) -> Result:
     """Score a classifier's predictions, and fail unless they pass every rule of the config.
 
@@ -45,6 +46,7 @@ def _model_check(
         save: Whether the run joins the history.
         promote: Whether a passing run becomes the baseline.
         reason: Why it does, for the record.
+        model: The model's file or folder, whose digest `tailcheck verify` looks for.
     """
     context = FlowRunContext.get()
     assert context and context.flow_run, "Call the flow itself, or else tailcheck.check()."
@@ -55,7 +57,9 @@ def _model_check(
         "tags": tags,
         "overrides": overrides,
     }
-    run = begin(request_in_flow(config, **options, outputs=outputs, save=save, promote=promote, reason=reason))
+    run = begin(
+        request_in_flow(config, **options, outputs=outputs, save=save, promote=promote, reason=reason, model=model)
+    )
     labels = {
         *context.flow_run.tags,
         "tailcheck",

@@ -19,7 +19,7 @@ from tailcheck.run.steps import Run
 from tailcheck.schemas.errors import UnavailableError, VerdictError
 from tailcheck.schemas.result import Result
 
-_PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promote", "reason")
+_PARAMETERS = ("config", "date", "tags", "overrides", "outputs", "save", "promote", "reason", "model")
 
 
 @contextmanager

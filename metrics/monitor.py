@@ -42,7 +42,8 @@ def add_up(hits: Floats, rows: Floats, reference: int, false_alarms: float) -> S
     """Page's cumulative sum over the nights that follow the first `reference`."""
     found, seen = hits[:reference].sum(axis=0), rows[:reference].sum(axis=0)
     level = (found + 0.5) / (seen + 1)
-    usual = level - 0.5 * np.sqrt(level * (1 - level) / (seen + 1))
+    # A reference that was lucky would make every later night look like a fall.
+    usual = level - np.sqrt(level * (1 - level) / (seen + 1)).clip(max=level / 2)
     fallen = np.maximum(usual - FALL, usual / 2)
     limit = max(1.0, surprise(max(1, int(np.count_nonzero(seen))), false_alarms) - LIMIT_DISCOUNT)
     steps = hits * np.log(fallen / usual) + (rows - hits) * np.log((1 - fallen) / (1 - usual))

@@ -5,14 +5,15 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from tailcheck.schemas.config import Config
-from tailcheck.schemas.config_messages import faults_of, syntax_remedy
+from tailcheck.schemas.config_messages import faults_of, syntax_remedy, with_origins
 from tailcheck.schemas.conflicts import conflicts
 from tailcheck.schemas.errors import config_error
 from tailcheck.text.decoding import encoding_of
@@ -32,23 +33,26 @@ _TEXT_KEYS = {*(".".join(key) for key in _PATH_KEYS), "name", "labels.separator"
 def read_config(config: ConfigLike, overrides: Settings | None = None, *, named: str = "model") -> Config:
     """Raises InputError, naming every faulty key."""
     if isinstance(config, Mapping):
-        table, where = (
-            _anchored({"name": named, "store": ".tailcheck", **_nested(config)}, Path.cwd()),
-            "The config",
-        )
+        layers, where = _extended("The config", _nested(config), Path.cwd(), ()), "The config"
     else:
-        table, where = _read_file(Path(config)), str(config)
-    merged = _merged(table, _anchored(_nested(overrides or {}), Path.cwd()))
+        layers, where, named = _read_file(Path(config), ()), str(config), default_name(Path(config))
+    defaults = _anchored({"name": named, "store": ".tailcheck"}, folder_of(config))
+    changes = _anchored(_nested(overrides or {}), Path.cwd())
+    merged = reduce(_merged, [*(table for _, table in layers), changes], defaults)
     try:
         checked = Config.model_validate(_with_class_list(merged))
     except ValidationError as error:
-        raise config_error(f"{where}: {' '.join(faults_of(error, merged))}") from None
-    if clashes := list(conflicts(checked)):
-        raise config_error(f"{where}: {' '.join(clashes)}")
-    return checked
+        faults = faults_of(error, merged)
+    else:
+        if not (faults := list(conflicts(checked))):
+            return checked
+    raise config_error(
+        f"{where}: {' '.join(with_origins(fault, [*layers, (where, changes)], where) for fault in faults)}"
+    )
 
 
-_NO_RULES = ("data.predictions", "store", "notify", "schedule", "cluster")
+def folder_of(config: ConfigLike) -> Path:
+    return Path.cwd() if isinstance(config, Mapping) else Path(config).absolute().parent
 
 
 def default_name(path: Path) -> str:
@@ -83,13 +87,29 @@ def _read_text(path: Path, remedy: str) -> str:
     return content.decode(encoding_of(content) or "utf-8", "replace")
 
 
-def _read_file(path: Path) -> dict[str, Any]:
-    text = re.sub("\r\n?", "\n", _read_text(path, "`tailcheck init TABLE` writes a config."))
+def _read_file(path: Path, within: tuple[Path, ...]) -> list[tuple[str, dict[str, Any]]]:
+    """Its table, after those that it extends. `within` has the files that extend this one."""
+    if path.resolve() in [other.resolve() for other in within]:
+        raise config_error(
+            f"Configs extend each other: {' → '.join(map(str, [*within, path]))}.", "Remove one extends."
+        )
+    remedy = f"Correct extends in {within[-1]}." if within else "`tailcheck init TABLE` writes a config."
+    text = re.sub("\r\n?", "\n", _read_text(path, remedy))
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise config_error(f"{path} is not valid TOML: {error}.", syntax_remedy(error, text)) from None
-    return _anchored({"name": default_name(path), "store": ".tailcheck", **table}, path.absolute().parent)
+    return _extended(str(path), table, path.parent, (*within, path))
+
+
+def _extended(
+    name: str, table: dict[str, Any], folder: Path, within: tuple[Path, ...]
+) -> list[tuple[str, dict[str, Any]]]:
+    policy = table.pop("extends", None)
+    if not isinstance(policy, str | os.PathLike | None):
+        raise config_error(f"{name}: extends should be the path of one config.")
+    earlier = [] if policy is None else _read_file(folder / Path(policy).expanduser(), within)
+    return [*earlier, (name, _anchored(table, folder.absolute()))]
 
 
 def _nested(settings: Settings) -> dict[str, Any]:
@@ -162,20 +182,3 @@ def _classes_in_json(path: Path, text: str) -> list[Any]:
     except (ValueError, KeyError, TypeError):
         remedy = 'Write a list of names, or an object from class numbers to names, as in {"0": "cat"}.'
         raise config_error(f"{path} is no list of classes.", remedy) from None
-
-
-def changed_rules(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Between two recorded configs: each key that can change a verdict and differs, with both values."""
-
-    def flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-        for key, value in table.items():
-            if prefix + key not in _NO_RULES:
-                yield from flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
-
-    # Through the model, so that a key which an earlier version did not record has its default.
-    old, new = (dict(flat(Config.model_validate(config).model_dump(mode="json"))) for config in (before, after))
-    return {
-        key: (old.get(key), new.get(key))
-        for key in sorted(old.keys() | new.keys())
-        if old.get(key) != new.get(key)
-    }

@@ -1,7 +1,7 @@
 """What is wrong with a config, in the words of the person who wrote it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -74,3 +74,20 @@ def _key_of(location: tuple[int | str, ...], table: Any, *, missing: bool) -> st
             parts.append(f"[{part + 1}]" if isinstance(part, int) else f".{part}")
             table = table[part]  # type: ignore[index]
     return "".join([*parts, f".{location[-1]}" if missing else ""]).lstrip(".")
+
+
+def with_origins(fault: str, layers: Sequence[tuple[str, Mapping[str, Any]]], own: str) -> str:
+    """Names the file that set each key of a fault, where that is one which the config extends."""
+
+    def has(table: Any, key: str) -> bool:
+        head, _, rest = key.partition(".")
+        return isinstance(table, Mapping) and head in table and (not rest or has(table[head], rest))
+
+    unknown = re.match(r'(?:the top level|([\w.]+)) has no key "(.*?)"', fault)
+    keys = (
+        [".".join(filter(None, unknown.groups()))]
+        if unknown
+        else re.findall(r"^\w+(?:\.\w+)*|\w+(?:\.\w+)+", fault)
+    )
+    origins = {key: next((name for name, table in reversed(layers) if has(table, key)), own) for key in keys}
+    return fault + "".join(f" {key} is set in {name}." for key, name in origins.items() if name != own)

@@ -60,7 +60,15 @@ def findings_of(result: "Result") -> list[Finding]:
 
     def rank(pair: tuple[object, list["Check"]]) -> tuple[object, ...]:
         first = pair[1][0]
-        place = 3 if pair[0] == "shared" else 2 if first.slice else 0 if first.class_ else 1
+        place = (
+            3
+            if pair[0] == "shared"
+            else (-1 if first.slice.partition("=")[0] in blamed else 2)
+            if first.slice
+            else 0
+            if first.class_
+            else 1
+        )
         size = sizes.get(first.class_ or "", (True, 0))
         return (
             ["fail", "waived", "warn"].index(first.status),
@@ -127,6 +135,11 @@ def foremost(findings: list[Finding], most: int) -> list[Finding]:
     for at, finding in enumerate(findings):
         heard[finding.status, finding.ids[0]] += 1
         ranks.append(
-            (finding.status == "warn", heard[finding.status, finding.ids[0]] > 2, finding.status == "waived", at)
+            (
+                finding.status == "warn",
+                min(heard[finding.status, finding.ids[0]], 3),
+                finding.status == "waived",
+                at,
+            )
         )
     return [findings[at] for at in sorted(rank[-1] for rank in sorted(ranks)[:most])]

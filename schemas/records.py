@@ -27,6 +27,10 @@ class Summary(TypedDict):
     recall: list[float | None]
     support: list[int]
     rare: list[int]
+    model: NotRequired[str | None]
+    overridden: NotRequired[list[str]]
+    # The digest of the predictions.
+    predictions: NotRequired[str | None]
     # By day, for a run whose rows were chosen by date.
     nights: NotRequired[dict[str, Night]]
     slips: NotRequired[dict[str, dict[str, Any]]]
@@ -79,6 +83,36 @@ class PastRun(Record):
     macro_f1: float | None = None
     failed: list[str] = []
     waived: list[str] = []
+    model: str | None = None
+    overridden: list[str] = []
+
+
+class Verification(Record):
+    """`code` is the command's exit code. It is false unless the model may be deployed."""
+
+    code: int
+    model: str
+    run_id: str | None = None
+    message: str
+
+    def __bool__(self) -> bool:
+        return self.code == 0
+
+
+class ModelStatus(Record):
+    """`code` is its share of the command's exit code, and `waivers` are those that expire within two weeks."""
+
+    name: str
+    config: str
+    code: int
+    verdict: Verdict | Literal["no run", "unreadable"]
+    reason: str
+    run_id: str | None = None
+    created: datetime.datetime | None = None
+    overdue_since: datetime.datetime | None = None
+    baseline: str | None = None
+    waivers: list[str] = []
+    report: str | None = None
 
 
 class Trend(Record):

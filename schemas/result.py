@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import product
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
@@ -265,6 +266,9 @@ class Result(Record):
     date: datetime.date
     verdict: Verdict
     tags: dict[str, str] = {}
+    # The SHA-256 of the model, and the rules that the call changed from the config's.
+    model: str | None = None
+    overridden: list[str] = []
     rows: int = 0
     left_out: dict[str, int] = {}
     # The column behind each role, how tables were joined, and how predictions were made from scores.
@@ -292,6 +296,7 @@ class Result(Record):
     # Where the store keeps this run's HTML report.
     report: str | None = None
     config: dict[str, Any] = {}
+    config_folder: str | None = None
     # What `confusion` cannot hold (weights, slices, buckets), by column, so that this record can be a baseline.
     counts: dict[str, dict[str, list[Any]]] | None = None
 
@@ -314,10 +319,21 @@ class Result(Record):
         """Flat figures for an experiment tracker, under names that MLflow accepts."""
         flat = {"passed": float(self.passed), "rows": float(self.rows)}
         flat |= self.scores.flat() if self.scores else {}
-        for entry in self.classes:
-            for score in (*(metric.score for metric in CLASS_METRICS), "support"):
+        for where, classes in [
+            ("", self.classes),
+            *((f"/{_as_key(part.slice)}", part.classes) for part in self.slices),
+        ]:
+            for entry, score in product(classes, (*(metric.score for metric in CLASS_METRICS), "support")):
                 if (value := getattr(entry, score)) is not None:
-                    flat[f"{score}/{_as_key(entry.label)}"] = float(value)
+                    flat[f"{'slice/' * bool(where)}{score}/{_as_key(entry.label)}{where}"[:250]] = float(value)
+        for part in self.slices:
+            own = part.scores.flat() if part.scores else {}
+            flat |= {f"slice/{key}/{_as_key(part.slice)}": value for key, value in own.items()}
+        for check in self.checks:
+            if check.judges_model and check.observed is not None:
+                flat["/".join([check.id, *map(_as_key, filter(None, [check.class_, check.slice]))])[:250]] = (
+                    check.observed
+                )
         return flat | ({f"{self.comparison.score}_change": self.comparison.change} if self.comparison else {})
 
     @property
@@ -343,6 +359,7 @@ class Result(Record):
             parts = [f"macro F1 {self.scores.macro.f1:.3f} on {plural(self.rows, 'row')}"]
         if self.passed and self.comparison and self.comparison.blind:
             parts.append(f"{plural(len(self.comparison.blind), 'class')} too small to show even a total loss")
+        parts += [f"OVERRIDDEN: {listed(self.overridden, 3)}"] if self.overridden else []
         waived, warnings = self.with_status("waived"), [one for one in findings if one.status == "warn"]
         parts += [plural(len(waived), "waived failure")] if waived else []
         # One check may warn of a hundred classes, and must not bury another.

@@ -15,6 +15,7 @@ from tailcheck.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from tailcheck.api import check, compare, history, promote, score
+    from tailcheck.overview import status
     from tailcheck.schemas.result import Result
 
 __all__ = [
@@ -31,6 +32,8 @@ __all__ = [
     "history",
     "promote",
     "score",
+    "status",
+    "verify",
 ]
 
 
@@ -38,7 +41,7 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `tailcheck --help` and `tailcheck history` do not wait for polars.
     if name not in __all__:
         raise AttributeError(f"module 'tailcheck' has no attribute {name!r}")
-    return getattr(import_module("tailcheck.api"), name)
+    return getattr(import_module("tailcheck.overview" if name == "status" else "tailcheck.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -15,6 +15,7 @@ from tailcheck.schemas.config_file import DEFAULT_FILE, ConfigLike, Settings, re
 from tailcheck.schemas.records import History, Promotion
 from tailcheck.schemas.result import EXIT_CODES, Result
 from tailcheck.store.history import RUNS_SHOWN, read_history
+from tailcheck.store.release import verify as verify
 from tailcheck.store.store import Store
 
 Outputs = Mapping[str, str | os.PathLike[str]]
@@ -70,6 +71,7 @@ def check(
     save: bool = True,
     promote: bool = False,
     reason: str | None = None,
+    model: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Run the gate directly, and return a Result whatever the verdict: see `Result.raise_for_verdict`.
 
@@ -77,7 +79,7 @@ def check(
     With a `date` of "FROM..TO", each day is a run, and the result is the latest of those with the worst verdict.
     """
     request = Request("check", config, overrides or {}, predictions, baseline, date, tags or {}, outputs or {})
-    days = replace(request, save=save, promote=promote, reason=reason).for_each_day()
+    days = replace(request, save=save, promote=promote, reason=reason, model=model).for_each_day()
     return max((execute(begin(day)) for day in days), key=lambda result: (EXIT_CODES[result.verdict], result.date))
 
 

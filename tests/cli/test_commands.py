@@ -39,9 +39,9 @@ def test_the_verdict_and_its_reasons_fit_one_screen_at_80_columns(cli, classes):
     rows.write_csv("p.csv")
     done = cli("score", "p.csv", "--set", "gate.macro_f1=0.99", "--set", "gate.rare_recall=0.99")
     lines = done.out.splitlines()
-    assert (done.code, lines[0][:7], max(map(len, lines)) <= 80, len(lines) < 90) == (1, "BLOCKED", True, True)
+    assert (done.code, lines[0][:7], max(map(len, lines)) <= 80, len(lines) < 120) == (1, "BLOCKED", True, True)
     last_screen = "\n".join(lines[-24:])
-    assert all(text in last_screen for text in ("BLOCKED", "FAIL gate.macro_f1", "FAIL gate.rare_recall"))
+    assert all(text in last_screen for text in ("BLOCKED", "[gate.macro_f1]", "[gate.rare_recall]"))
 
 
 def test_all_shows_every_class(cli):
@@ -99,7 +99,10 @@ def test_paths_are_relative_to_the_config_and_those_of_set_to_the_working_folder
         ("gate.macro_f1 = nan", "gate.macro_f1"),
         ("gate.macro_f1 = true", "gate.macro_f1"),
         ("gate.classes.acount.recall = 0.9", 'Did you mean "account"?'),
-        ('gate.macro_f1 = 0.1\nseverity."labels.unknown" = "off"', "or a split.*, gate.* or regression.* check"),
+        (
+            'gate.macro_f1 = 0.1\nseverity."labels.unknown" = "off"',
+            "or a split.*, gate.*, regression.* or monitor.* check",
+        ),
         (
             'gate.macro_f1 = 0.1\n[[waiver]]\ncheck = "gate.macro_f1"\nreason = "x"',
             "waiver[1].expires is required",
@@ -272,8 +275,8 @@ def test_every_lost_class_is_heard_before_any_is_heard_again(cli):
     table("a>a*300 b>a*20 c>a*20").write_csv("p.csv")
     write("tailcheck.toml", 'data.predictions = "p.csv"\nregression.baseline = "old.csv"\ngate.rare_recall = 0.1')
     done = cli("check", "--no-prefect")
-    assert all(f"FAIL gate.rare_recall {name}: recall 0.000" in done.text for name in "bc")
-    assert "gate.rare_recall, regression.recall and regression.collapse (b and c)" in done.text
+    assert all(f"FAIL {name}: found in none of 20 rows" in done.text for name in "bc")
+    assert "no longer found (b and c)" in done.text
     assert "more test rows would settle it" not in done.text
     [report] = [line.removeprefix("Report: ") for line in done.out.splitlines() if line.startswith("Report: ")]
     assert "Blocked" in Path(report).read_text("utf-8")

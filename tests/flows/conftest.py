@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -21,7 +22,7 @@ from making import COMMAND, TICKETS, table, write
 from tailcheck.flows.internals import send_what_is_queued
 from tailcheck.flows.server import own_server
 
-PATIENCE = 240
+PATIENCE = int(os.environ.get("TAILCHECK_TEST_PATIENCE", "240"))
 ENDED = ("COMPLETED", "FAILED", "CRASHED")
 
 
@@ -73,7 +74,7 @@ class Api:
     def log(self, run):
         def ask():
             lines = self.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
-            ended = any("Finished in state" in line["message"] and not line["task_run_id"] for line in lines)
+            ended = any(re.search(r"Finished in state|\nRun \d{8}", line["message"]) for line in lines)
             return ended and "\n".join(line["message"] for line in lines)
 
         return _eventually(ask)

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from prefect import allow_failure, flow
-from prefect.blocks.notifications import MattermostWebhook
+from prefect import allow_failure, flow, get_client
+from prefect.blocks.notifications import CustomWebhookNotificationBlock, MattermostWebhook
 
 import tailcheck
 from making import ROOT, TICKETS, findings_of, table, write
 from tailcheck import flows
 from tailcheck.flows import model_check
+from tailcheck.flows.serving import _switch_on, schedule
 from tailcheck.run import steps
 from tailcheck.schemas.errors import BlockedError, InvalidError, UnavailableError
 from tailcheck.schemas.result import Result
@@ -27,8 +28,8 @@ def test_passing_model_completes_five_tasks_and_gives_the_result_of_a_direct_cal
     [run] = api.runs(good.name)
     result = Result.model_validate_json(Path("flow.json").read_bytes())
     assert findings_of(result) == findings_of(tailcheck.check(good.path, save=False))
-    assert (run["name"], run["state_name"]) == (f"{good.name} {result.date}", "Completed")
-    assert set(run["tags"]) == {"tailcheck", good.name, "commit=abc"}
+    assert (run["name"], run["state_name"]) == (f"PASSED {good.name} {result.date}", "Completed")
+    assert set(run["tags"]) == {"tailcheck", good.name, "commit=abc", "passed"}
     assert [(name, state["name"]) for name, state in api.ended_tasks(run).items()] == [
         (name, "Completed") for name in TASKS
     ]
@@ -49,7 +50,7 @@ def test_blocked_model_fails_the_gate_and_the_run_with_the_cause_and_is_not_retr
     tasks = api.ended_tasks(run)
     assert [state["name"] for state in tasks.values()] == [*["Completed"] * 4, "Failed"]
     assert (run["state_name"], run["run_count"]) == ("Failed", 1)
-    assert all("gate.class_recall (account)" in state["message"] for state in (run["state"], tasks["gate"]))
+    assert all("recall under its floor (account)" in state["message"] for state in (run["state"], tasks["gate"]))
     log = api.log(run)
     assert "recall 0.300 is below 0.500" in log
     assert log.splitlines()[1].startswith("BLOCKED")
@@ -216,3 +217,22 @@ def test_the_tasks_make_a_flow_of_ones_own(api, model):
         with pytest.raises(InvalidError, match="does not exist"):
             one(model(predictions="absent.csv").path)
     assert Path("result.json").exists()
+
+
+def test_a_webhook_with_only_a_url_is_sent_the_message(api, cli, model, inbox):
+    CustomWebhookNotificationBlock(name=inbox.name, url=inbox.address).save(inbox.name)
+    assert cli("check", model(0.9, top=inbox.setting).path, "--tag", "commit=abc").code == 1
+    assert "commit=abc" in inbox.told[0]["text"]
+
+
+def test_serving_switches_a_schedule_on_again(api, model):
+    check = schedule(Path(model().path))
+    deployment = check.deployment.apply()
+    with get_client(sync_client=True) as client:
+        client.update_deployment_schedule(
+            deployment, client.read_deployment_schedules(deployment)[0].id, active=False
+        )
+        _switch_on(check)
+        check.deployment.apply()
+        assert [own.active for own in client.read_deployment_schedules(deployment)] == [True]
+        client.delete_deployment(deployment)

@@ -16,7 +16,7 @@ import pytest
 import yaml
 from prefect.settings import PREFECT_API_AUTH_STRING, temporary_settings
 
-from making import ROOT, write
+from making import ROOT, table, write
 
 DEPLOY = ROOT / "deploy"
 SETTINGS = {"POSTGRES_PASSWORD": "k7Qp2xw", "PREFECT_AUTH": "team:open-sesame", "CHECKS": "/srv/checks"}
@@ -126,17 +126,35 @@ def test_github_workflow_passes_actionlint(program):
 
 
 @pytest.mark.parametrize("file", ["github-actions.yml", "gitlab-ci.yml"])
-def test_ci_command_promotes_on_main_and_keeps_a_blocked_pull_request_out_of_the_store(cli, model, file):
+def test_a_template_deploys_only_a_model_that_passed(cli, folder, monkeypatch, file):
     text = (DEPLOY / file).read_text()
-    assert yaml.safe_load(text)
-    [command] = re.findall("tailcheck (check .*)", text)
+    assert ("cache" in text, bool(yaml.safe_load(text))) == (False, True)
+    check, verify = (
+        shlex.split(line.replace("$MODEL", "model"))
+        for line in re.findall("tailcheck ((?:check|verify) .*)", text)
+    )
+    table(good := "a>a*190 a>b*10 b>b*90 b>a*10").write_csv("p.csv")
+    assert cli("init", "p.csv").code == 0
 
-    def run(keep, cells):
-        Path(model(0.1, cells, top='name = "m"', more="[regression]").path).replace("tailcheck.toml")
-        assert keep in text
-        return cli(*shlex.split(command.replace("$KEEP", keep))).code
+    def deploys(change, cells, *, has_store=True, swapped=False):
+        for job in ("check", "deploy"):
+            ignored = shutil.ignore_patterns("runs", "reports", "summaries")
+            (folder / change / job).mkdir(parents=True)
+            shutil.copy(folder / "tailcheck.toml", folder / change / job)
+            if has_store:
+                shutil.copytree(folder / ".tailcheck", folder / change / job / ".tailcheck", ignore=ignored)
+        monkeypatch.chdir(folder / change / "check")
+        table(cells).write_csv("p.csv")
+        write("model/weights", change)
+        if cli(*check).code:
+            return False
+        for artifact in ("model", ".tailcheck"):
+            shutil.copytree(artifact, f"../deploy/{artifact}", dirs_exist_ok=True)
+        monkeypatch.chdir("../deploy")
+        write("model/weights", "other" if swapped else change)
+        return cli(*verify).code == 0
 
-    assert (run("--promote", "a>a*99 b>b*99"), cli("promote").code, run("--promote", "a>a*99 b>b*99")) == (2, 0, 0)
-    assert run("--no-save", "a>a*99 b>a*50 b>b*49") == 1
-    assert len(list(Path(".tailcheck/m/runs").iterdir())) == 2
-    assert "<failure" in Path("report.xml").read_text()
+    assert [deploys("first", good), deploys("good", "a>a*195 a>b*5 b>b*92 b>a*8")] == [True, True]
+    assert not deploys("bad", "a>a*190 a>b*10 b>b*40 b>a*60")
+    assert not deploys("swapped", good, swapped=True)
+    assert not deploys("lost", good, has_store=False)

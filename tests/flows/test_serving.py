@@ -67,7 +67,8 @@ def test_schedules_fire_beside_a_broken_config_and_each_failure_notifies_once(se
     links = [told["body"].splitlines()[-1] for told in inbox.told]
     assert len(set(links)) == len(links)
     assert links[0].startswith(f"http://127.0.0.1:{port}/runs/flow-run/")
-    assert inbox.told[0]["body"].startswith(f"BLOCKED {bad.name}: gate.macro_f1\nFAIL")
+    assert inbox.told[0]["body"].startswith(f"BLOCKED {bad.name}: macro F1 under its floor\nDate: ")
+    assert "unexpected exception" not in process.output()
     assert f"PASSED {good.name}" in process.output()
     assert "Traceback" not in process.output()
     assert is_closed(port)
@@ -89,9 +90,14 @@ def test_past_date_reruns_and_a_killed_run_and_a_spoilt_config_each_notify_once(
     api.start(dated.name, date="2026-03-04")
     failures = [api.start(one.name)["id"] for one in (killed, spoilt)]
     [rerun] = api.finished(dated.name)
-    assert (rerun["name"], rerun["state_name"]) == (f"{dated.name} 2026-03-04", "Completed")
+    assert (rerun["name"], rerun["state_name"]) == (f"PASSED {dated.name} 2026-03-04", "Completed")
     assert [api.finished(one.name)[0]["state_name"] for one in (killed, spoilt)] == ["Crashed", "Failed"]
     eventually(lambda: len(inbox.told) >= 2)
+    assert ("Traceback" in api.log(api.finished(spoilt.name)[0]), "COULD NOT FINISH" in process.output()) == (
+        False,
+        True,
+    )
+    assert f"there is no block custom-webhook/{inbox.name}" in " ".join(process.output().split())
     process.send_signal(signal.SIGINT)
     assert process.wait(120) == 0
     [crash], [fault] = ([told["body"] for told in inbox.told if run in told["body"]] for run in failures)
@@ -103,7 +109,9 @@ def test_past_date_reruns_and_a_killed_run_and_a_spoilt_config_each_notify_once(
 
 @pytest.mark.services
 @pytest.mark.parametrize(
-    ("send", "stop"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)], ids=["kill", "Ctrl+C"]
+    ("send", "stop"),
+    [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT), (os.killpg, signal.SIGHUP)],
+    ids=["kill", "Ctrl+C", "closed terminal"],
 )
 def test_stopping_ends_a_run_under_way_and_tells_of_it(serve, model, inbox, eventually, folder, send, stop):
     slow = model(top=inbox.setting, more=NEVER_SOON, predictions="slow.csv")

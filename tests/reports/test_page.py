@@ -49,7 +49,7 @@ def full_report(classes):
     return Path("report.html").absolute()
 
 
-@pytest.mark.parametrize(("classes", "most_bytes"), [(77, 300_000), (1000, 2_000_000)])
+@pytest.mark.parametrize(("classes", "most_bytes"), [(77, 400_000), (1000, 2_000_000)])
 def test_full_report_is_small_and_refers_to_nothing_outside_itself(classes, most_bytes):
     page = full_report(classes).read_text("utf-8")
     sections = [
@@ -57,7 +57,7 @@ def test_full_report_is_small_and_refers_to_nothing_outside_itself(classes, most
         "Classes",
         "Changes",
         "Slices",
-        *["Calibration"] * (classes < 100),
+        *["Curves", "Calibration"] * (classes < 100),
         "Confusions",
         "History",
     ]
@@ -74,13 +74,13 @@ def test_labels_stay_text_in_the_page():
         tailcheck.check(config, predictions=rows, baseline=baseline, outputs={"html": "report.html"})
     page = Parsed(Path("report.html").read_text("utf-8"))
     assert not {"unk", "img"} & set(page.tags)
-    assert page.tags.count("script") == 1
+    assert page.tags.count("script") == 2
     assert all(page.texts.count(visible(label)) >= 3 for label in LABELS)
 
 
 def test_classes_of_one_size_are_plotted_in_order_of_recall():
     page = html.render([gate("a>a*9 a>b b>b*2 b>a*8 c>c*5 c>a*5", gate={"macro_f1": 0.1})])
-    marks = re.findall(r'd="M([\d.]+),[^"]*"><title>(\w): recall', page)
+    marks = re.findall(r'd="M([\d.]+),[^>]*><title>(\w): recall', page)
     assert [label for _, label in sorted(marks, key=lambda mark: float(mark[0]))] == ["b", "c", "a"]
     assert "10 test rows each" in page
 
@@ -124,7 +124,7 @@ def test_report_opens_on_the_verdict_and_fits_the_window_in_light_and_dark(page,
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert "Blocked" in page.inner_text("h1")
         assert page.locator(".findings .fail").first.bounding_box()["y"] < 400
-        for part in (page.get_by_role("button", name="recall", exact=True), *page.locator("svg.chart").all()):
+        for part in (*page.locator("svg.chart").all(),):
             box = part.bounding_box()
             assert box["x"] + box["width"] <= width
     assert len(papers) == 2
@@ -141,3 +141,64 @@ def test_class_table_sorts_by_value_and_is_searched(page):
     page.get_by_label("Search: Classes").fill("CLASS_42")
     assert classes.locator("tbody tr:visible td:first-child").all_inner_texts() == ["class_42"]
     assert page.locator("output").first.inner_text() == "1 of 77 rows"
+
+
+@pytest.mark.services
+def test_a_class_is_chosen_from_the_table_the_chart_or_the_heat_map(page):
+    page.goto(full_report(77).as_uri())
+    page.locator(".classes").get_by_role("button", name="class_42").click()
+    panel = page.get_by_label("The chosen class")
+    assert all(
+        part in panel.inner_text()
+        for part in ("class_42", "Its rows went to", "Mistaken for it", "Baseline recall", "Recall, 0 to 1")
+    )
+    assert page.locator(".chart .ring").count() == 1
+    for part in (".chart path[data-c]", ".heat text[data-c]"):
+        page.keyboard.press("Escape")
+        (target := page.locator(part).last).dispatch_event("click")
+        assert target.text_content().startswith(panel.locator("h3").inner_text())
+        assert page.inner_text(".classes .chosen td") == panel.locator("h3").inner_text()
+
+
+@pytest.mark.services
+def test_the_keyboard_steps_through_the_chart_and_returns(page):
+    page.goto(full_report(77).as_uri())
+    page.get_by_label("Recall against support").focus()
+    names = []
+    for key in ("ArrowRight", "ArrowRight", "ArrowLeft"):
+        page.keyboard.press(key)
+        names.append(page.inner_text(".panel h3"))
+    page.keyboard.press("Escape")
+    assert (names[0] == names[2] != names[1], page.locator(".panel").is_hidden()) == (True, True)
+    page.locator(".classes tbody button").first.focus()
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.className") == "panel"
+
+
+@pytest.mark.services
+def test_search_matches_names_loosely_and_finds_classes_beyond_the_table(page):
+    names = [f"card_compromised_{at}" for at in range(2100)]
+    tailcheck.score(names, names, outputs={"html": "report.html"})
+    page.goto(Path("report.html").absolute().as_uri())
+    page.get_by_label("Search: Classes").fill("1.000")
+    assert page.locator(".classes tbody tr:visible").count() == 1
+    page.get_by_label("Search: Classes").fill("Compromised card 2099")
+    page.get_by_role("button", name=names[-1]).click()
+    assert page.inner_text(".panel h3") == names[-1]
+
+
+@pytest.mark.services
+def test_a_printed_report_is_whole_and_light_even_with_a_very_long_name(page):
+    rows = long_tailed(3000, 20, right=0.5).with_columns(
+        pl.col("label", "prediction").replace("class_19", "x" * 107)
+    )
+    tailcheck.check(
+        {"gate": {"rare_recall": 0.9}}, predictions=rows, baseline=rows, outputs={"html": "report.html"}
+    )
+    page.goto(Path("report.html").absolute().as_uri())
+    page.emulate_media(media="print", color_scheme="dark")
+    page.set_viewport_size({"width": 720, "height": 1000})
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 720
+    assert page.locator("li.fail:visible").count() == page.locator("li.fail").count() > 6

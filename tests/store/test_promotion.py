@@ -25,12 +25,14 @@ def config():
 
 def check(cells, **options):
     table(cells).write_csv("p.csv")
-    return tailcheck.check(**options)
+    return tailcheck.check(predictions="p.csv", **options)
 
 
 def launch(cells, **options):
     table(cells).write_csv("p.csv")
-    return promoted(**options)
+    return (
+        promoted(overrides={"data.predictions": "p.csv"}, **options) if "date" in options else promoted(**options)
+    )
 
 
 def test_the_first_run_can_be_promoted_and_outlives_its_file(cli):

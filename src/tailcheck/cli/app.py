@@ -105,6 +105,7 @@ def check(
     no_prefect: Annotated[bool, Option("--no-prefect", help="Run the same steps directly.")] = False,
     no_save: Annotated[bool, Option("--no-save", help="Keep this run out of the history.")] = False,
     promote: Annotated[bool, Option("--promote", help="Make the run the baseline if it passes.")] = False,
+    model: Annotated[Text, _text("--model", "PATH", "Record the digest of the model's file or folder.")] = None,
     reason: Reason = None, set: Set = None, tag: Tags = None, date: Date = None, json: Json = None,
     junit: Junit = None, markdown: Markdown = None, html: Html = None, errors: Errors = None, all: All = False,
     verbose: Verbose = False,
@@ -145,6 +146,23 @@ def history(
 ) -> Options:
     """Show past runs, promotions and trends."""
     return Options(command="history", **locals())
+
+
+@app.command()
+def verify(
+    model: Annotated[str, _text("--model", "PATH", "The model's file or folder.")],
+    config: ConfigFile = CONFIG, verbose: Verbose = False,
+) -> Options:
+    """Prove that this very model passed, under today's rules."""
+    return Options(command="verify", **locals())
+
+
+@app.command()
+def status(
+    configs: Configs = None, json: Json = None, markdown: Markdown = None, html: Html = None, verbose: Verbose = False,
+) -> Options:
+    """Show each model's latest verdict, worst first."""
+    return Options(command="status", **locals())
 
 
 @app.command()

@@ -32,6 +32,7 @@ def start_nightly(
     behind = (datetime.datetime.now(ZoneInfo(config.schedule.timezone)).date() - nights[-1].date).days
     # A night checks a day that is over. A table that ends long ago says nothing of how late its rows are.
     chosen["data"].setdefault("lag", f"{behind if 1 <= behind <= MOST_DAYS_LATE else 1}d")
+    chosen["schedule"] = config.schedule.model_dump()
     classes = {entry.label: entry for night in nights for entry in night.classes}
     latest = nights[-1].replaced(classes=sorted(classes.values(), key=lambda entry: entry.label))
     write_whole(path, render_config(latest, advice, {"monitor": {}, **chosen}, text_column).encode())

@@ -100,6 +100,7 @@ def _request(options: Options, config: str, outputs: dict[str, str]) -> Request:
         save=is_check and not options.no_save,
         promote=is_check and options.promote,
         reason=options.reason if is_check else None,
+        model=options.model if is_check else None,
     )
 
 

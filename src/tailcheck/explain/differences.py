@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tailcheck.count.evidence import Evidence
-from tailcheck.schemas.config_file import changed_rules
+from tailcheck.schemas.config_rules import changed_rules, rules_of
 from tailcheck.schemas.result import Result
 from tailcheck.text.wording import class_name, clipped, listed
 
@@ -20,8 +20,11 @@ def differences(result: Result, earlier: Result | None, evidence: Evidence) -> I
             if (before := earlier.tags.get(key)) != (after := result.tags.get(key)):
                 yield f"tag {key}: {clipped(before or 'none')} → {clipped(after or 'none')}"
         # The first baseline is made with the comparison switched off.
+        old_rules = rules_of(
+            {**earlier.config, "regression": result.config.get("regression")}, earlier.config_folder
+        )
         for key, values in changed_rules(
-            {**earlier.config, "regression": result.config.get("regression")}, result.config
+            old_rules, rules_of(result.config, earlier.config_folder and result.config_folder)
         ).items():
             yield f"{key}: {' → '.join(clipped(json.dumps(value, ensure_ascii=False)) for value in values)}"
     if evidence.baseline:

@@ -58,6 +58,7 @@ def subtitle(result: Result) -> str:
     parts += [
         kind for kind, holds in (("multi-label", result.multi_label), ("weighted rows", result.weighted)) if holds
     ]
+    parts += [f"model {result.model[:12]}"] if result.model else []
     return "; ".join([*parts, *(f"{key}={value}" for key, value in result.tags.items())])
 
 

@@ -15,6 +15,7 @@ ID_SHOWN = 10
 
 def _remarks(run: PastRun, history: History, label: str | None, most: int) -> str:
     remarks = ["BASELINE"] * (run.run_id == history.baseline)
+    remarks += [f"OVERRIDDEN {listed(run.overridden, most)}"] if run.overridden else []
     remarks += [f"{key}={value}" for key, value in run.tags.items()]
     for word, found in (("failed", run.failed), ("waived", run.waived)):
         remarks += [f"{word} {listed(_most_telling(found, label), most)}"] if found else []

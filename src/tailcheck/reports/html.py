@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from tailcheck.reports import charts, grids
 from tailcheck.reports.explorer import class_data
+from tailcheck.reports.grids import Grid
 from tailcheck.reports.heatmap import HeatMap, heat_map
 from tailcheck.schemas.records import History
 from tailcheck.schemas.result import Result
@@ -46,6 +47,10 @@ def _environment() -> Environment:
 
 def render(results: Sequence[Result], history: History | None = None) -> str:
     return _environment().get_template("page.html").render(results=results, history=history)
+
+
+def render_status(grid: Grid, links: Sequence[str | None]) -> str:
+    return _environment().get_template("status.html").render(grid=grid, links=links)
 
 
 def render_fragment(result: Result) -> str:

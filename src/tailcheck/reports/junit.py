@@ -1,5 +1,6 @@
 """The checks as JUnit XML, which CI systems show as tests."""
 
+from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -27,11 +28,17 @@ def render(results: Sequence[Result], history: History | None = None) -> str:
             **result.tags,
             "verdict": result.verdict,
             "run_id": result.run_id,
+            **({"model": result.model} if result.model else {}),
+            **({"overridden": ", ".join(result.overridden)} if result.overridden else {}),
             "read_as": grids.read_as(result),
         }.items():
             SubElement(properties, "property", name=visible(name), value=visible(value))
+        seen = Counter[str]()
         for check in result.checks:
             name = " ".join(filter(None, [check.id, check.class_, check.slice]))
+            # GitLab shows only one test of a name.
+            seen[name] += 1
+            name += f" #{seen[name]}" * (seen[name] > 1)
             case = SubElement(suite, "testcase", classname=visible(f"tailcheck.{result.name}"), name=visible(name))
             text = visible(f"{check.status.upper()} {check.message} {check.remedy}".strip())
             outcome = _outcome(check)

@@ -11,6 +11,8 @@ from tailcheck.text.wording import clipped, visible
 
 MARKS = {"scored": "📊", "passed": "✅", "blocked": "⛔", "invalid": "⚠️"}
 ROWS_SHOWN = 15
+# GitHub takes 65,536 characters in a comment.
+LONGEST = 60_000
 # An underscore within a word is no emphasis, and class names are full of them.
 _SPECIAL = re.compile(r"[\\`*\[\]|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=[/:\w])|(?<=www)\.")
 
@@ -57,24 +59,50 @@ def findings(result: Result, most: int) -> tuple[list[str], str]:
 
 
 def verdict(result: Result) -> str:
-    lines, rest = findings(result, 30)
+    lines, rest = findings(result, 8)
     lines += [f"- **SKIPPED** {escaped(line)}" for line in grids.skipped(result)]
     return joined(
         f"## {MARKS[result.outcome]} {escaped(result.headline())}",
         paragraph(f"{grids.subtitle(result)}. {grids.read_as(result)}".lstrip(". ")),
         "\n".join(lines),
         paragraph(rest),
-        table(grids.examples(result, ROWS_SHOWN)),
+        table(grids.examples(result, 6)),
         table(grids.averages(result)),
         *map(paragraph, (grids.other_scores(result), *result.notes, grids.comparison_line(result))),
     )
 
 
+def _several(results: Sequence[Result]) -> str:
+    """Failures come first, each with as many findings as a comment on a pull request has room for."""
+    failed = sorted(
+        (result for result in results if not result.passed), key=lambda result: result.verdict != "blocked"
+    )
+    passed = [[result.name, str(result.date), result.reasons()] for result in results if result.passed]
+    passes = table(Grid("Passed", ["model", "day", "scores"], passed[:100], (0, 1, 2), max(0, len(passed) - 100)))
+    for most in (3, 1, 0):
+        blocks = [
+            joined(
+                f"### {MARKS[result.outcome]} {escaped(result.headline())}",
+                "\n".join(findings(result, most)[0]) if most else "",
+            )
+            for result in failed[:100]
+        ]
+        more = f"… and {len(failed) - 100:,} more that did not pass." * (len(failed) > 100)
+        if len(page := joined(f"## {len(passed)} of {len(results)} passed", *blocks, more, passes)) < LONGEST:
+            break
+    return page[:LONGEST]
+
+
 def render(results: Sequence[Result], history: History | None = None) -> str:
-    # With several runs, a blocked one must not hide under the tables of one that passed.
-    overview = "\n".join(f"- {MARKS[result.outcome]} {escaped(result.headline())}" for result in results)
-    blocks = [overview] if len(results) > 1 else []
-    for result in results:
-        parts = (grids.classes, grids.confusions, grids.slices, grids.changes) if result.scores else ()
-        blocks += [verdict(result), *(table(part(result, ROWS_SHOWN)) for part in parts)]
-    return joined(*blocks, table(grids.trends(history)) if history and len(history.runs) > 1 else "") + "\n"
+    if len(results) != 1:
+        return _several(results) + "\n"
+    [result] = results
+    parts = (grids.classes, grids.confusions, grids.slices, grids.changes) if result.scores else ()
+    tables = joined(
+        *(table(part(result, ROWS_SHOWN)) for part in parts),
+        table(grids.trends(history)) if history and len(history.runs) > 1 else "",
+    )
+    return (
+        joined(verdict(result), tables and joined("<details><summary>The classes</summary>", tables, "</details>"))
+        + "\n"
+    )

@@ -15,7 +15,16 @@ from tailcheck.rows.arrays import Arrays, as_frame
 from tailcheck.rows.baseline import Baseline
 from tailcheck.rows.opening import Place
 from tailcheck.schemas.config import Config, duration
-from tailcheck.schemas.config_file import DEFAULT_FILE, ConfigLike, Settings, default_name, read_config
+from tailcheck.schemas.config_file import (
+    DEFAULT_FILE,
+    ConfigLike,
+    Settings,
+    as_recorded,
+    default_name,
+    folder_of,
+    read_config,
+)
+from tailcheck.schemas.config_rules import changed_rules, rules_of
 from tailcheck.schemas.conflicts import is_by_day, is_dated
 from tailcheck.schemas.errors import InputError, config_error
 from tailcheck.schemas.result import Result
@@ -41,6 +50,7 @@ class Request:
     save: bool = False
     promote: bool = False
     reason: str | None = None
+    model: str | os.PathLike[str] | None = None
     started: datetime.datetime = field(default_factory=lambda: datetime.datetime.now(datetime.UTC))
 
     @property
@@ -79,6 +89,7 @@ class Plan:
     baseline: Baseline | None
     days: list[datetime.date]
     as_of: datetime.datetime
+    overridden: list[str]
 
 
 def _is_path(place: Any) -> bool:
@@ -117,7 +128,22 @@ def make_plan(request: Request) -> Plan:
         as_of = min(
             as_of, datetime.datetime.combine(days[-1] + _DAY, datetime.time(), ZoneInfo(config.schedule.timezone))
         )
-    return Plan(config, predictions, baseline, days, as_of)
+    return Plan(config, predictions, baseline, days, as_of, _overridden(request, config))
+
+
+def _overridden(request: Request, config: Config) -> list[str]:
+    """The rules that the call has changed from the config's."""
+    given = ["regression.baseline"] * (request.baseline is not None)
+    if request.command != "check" or not (request.overrides or given):
+        return []
+    source = {"data.predictions": config.data.predictions} if isinstance(config.data.predictions, str) else {}
+    try:
+        own = read_config(request.config, source, named=request.fallback_name)
+    except InputError:
+        return sorted({*request.overrides, *given} - {"data.predictions"})
+    folder = str(folder_of(request.config))
+    changed = changed_rules(*(rules_of(as_recorded(one), folder) for one in (own, config)))
+    return sorted({*changed, *given} - ({"regression"} if given else set()))
 
 
 def _place(given: Any, configured: Place | None) -> Place | None:

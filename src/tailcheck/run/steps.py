@@ -22,13 +22,14 @@ from tailcheck.run.outputs import Destinations, Renderings
 from tailcheck.run.promotion import PROMOTED, as_promoted, automatic_promotion, held_back, promoted_baseline
 from tailcheck.run.request import Plan, Request, make_plan
 from tailcheck.run.retrains import read_retrains
-from tailcheck.schemas.config_file import as_recorded
+from tailcheck.schemas.config_file import as_recorded, folder_of
 from tailcheck.schemas.errors import InputError, config_error
 from tailcheck.schemas.records import Drift, History, Promotion
 from tailcheck.schemas.result import Check, Result
 from tailcheck.schemas.rule import Rule, from_error
 from tailcheck.sources.workspace import Workspace
 from tailcheck.store.history import recent_history, stored_nights
+from tailcheck.store.release import check_distinct, model_digest
 from tailcheck.store.store import Store, report_of
 from tailcheck.text.secrets import masked, masked_tags
 from tailcheck.validate.validation import Validation, validate_evidence
@@ -59,6 +60,7 @@ class Run:
     stored: Stored | None = None
     evidence: Evidence | None = None
     rows: OpenRows | None = None
+    model: str | None = None
     past: Past = field(default_factory=Past)
     result: Result | None = None
     history: History | None = None
@@ -107,6 +109,8 @@ def load(run: Run) -> Run:
     config, baseline = plan.config, cast("Baseline | InputError | None", plan.baseline)
     wants_promoted = request.command == "check" and config.uses_promoted_run and baseline is None
     try:
+        if request.model is not None:
+            run = replace(run, model=model_digest(request.model, config.name))
         if request.save or wants_promoted or config.monitor:
             # Asked now, so that a store which is not there makes an invalid run that still has its reports.
             store = Store(config)
@@ -172,6 +176,11 @@ def metrics(run: Run) -> Run:
         found |= judgement_of(
             case, validation.checks, needs_a_rule=request.command != "score", today=run.created.date()
         )
+    if run.stored and run.model and evidence:
+        found["checks"] = [
+            *found["checks"],
+            *check_distinct(run.stored.store, run.model, evidence.inputs["predictions"].digest),
+        ]
     run_id = f"{run.created:%Y%m%d-%H%M%S-%f}{uuid.uuid4().hex[:4]}"
     result = Result.model_construct(
         run_id=run_id,
@@ -180,6 +189,9 @@ def metrics(run: Run) -> Run:
         date=run.date,
         verdict=verdict_of(found["checks"]),
         tags=masked_tags(request.tags),
+        model=run.model,
+        overridden=plan.overridden if plan else [],
+        config_folder=str(folder_of(request.config)) if request.command == "check" else None,
         report=run.store.describe(report_of(run_id)) if run.store else None,
         **found,
     )

@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,11 @@ class Folder:
                 return {entry.name: entry.stat().st_size for entry in entries if not entry.name.startswith(".")}
         except FileNotFoundError:
             return {}
+
+    def names(self, part: str) -> Iterable[str]:
+        with suppress(FileNotFoundError):
+            return [name for name in os.listdir(f"{self.root}/{part}") if not name.startswith(".")]  # noqa: PTH208
+        return []
 
     def read(self, names: Sequence[str]) -> list[bytes | None]:
         """None for a file that is not there."""
@@ -63,6 +68,9 @@ class Bucket(Folder):
                     raise
                 return {}
         return {entry["name"].rpartition("/")[2]: entry["size"] for entry in entries}
+
+    def names(self, part: str) -> Iterable[str]:
+        return self.sizes(part)
 
     def read(self, names: Sequence[str]) -> list[bytes | None]:
         paths = [f"{self._path}/{name}" for name in names]

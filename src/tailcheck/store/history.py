@@ -66,6 +66,12 @@ def recent_history(store: Store, result: Result) -> History:
     )
 
 
+def latest_summaries(store: Store, last: int = 0) -> dict[str, Summary | None]:
+    """Oldest first, and None for a run that cannot be read."""
+    sizes = dict(list(store.run_sizes().items())[-last:])
+    return {**dict.fromkeys(sizes), **dict(_summaries(store, sizes, []))}
+
+
 def stored_nights(store: Store) -> tuple[dict[datetime.date, Night], list[str]]:
     """Each day from the latest valid run that covers it, and what is wrong with any run that cannot be read."""
     nights, damaged = dict[str, Night](), list[str]()

@@ -52,6 +52,9 @@ class Store:
         sizes = self._folder.sizes("runs")
         return {name.removesuffix(".json"): sizes[name] for name in sorted(sizes) if name.endswith(".json")}
 
+    def run_ids(self) -> list[str]:
+        return sorted(name.removesuffix(".json") for name in self._folder.names("runs") if name.endswith(".json"))
+
     def find_run(self, wanted: str | None) -> str:
         """The latest run, or the one whose id starts or ends so."""
         known = sorted({*self.run_sizes(), *(p.run_id for p in self.promotions() if isinstance(p, Promotion))})
@@ -100,7 +103,7 @@ class Store:
         path, name = self._folder.fetch(promotion.snapshot, scratch), self.describe(promotion.snapshot)
         if not path.is_file():
             raise DamagedError(name, "is missing")
-        if _sha256(path) != promotion.snapshot_sha256:
+        if sha256_of(path) != promotion.snapshot_sha256:
             raise DamagedError(name, "is damaged: it does not match its checksum")
         return path
 
@@ -110,7 +113,7 @@ class Store:
             if self._folder.read([marker]) == [None]:
                 self._folder.write(marker, content)
         self._folder.write(name, rows)
-        return {"snapshot": name, "snapshot_sha256": _sha256(rows)}
+        return {"snapshot": name, "snapshot_sha256": sha256_of(rows)}
 
     def add_promotion(self, promotion: Promotion, after: int) -> bool:
         """Whether it became the baseline. It does not if another has followed promotion number `after`."""
@@ -137,7 +140,7 @@ def report_of(run_id: str) -> str:
     return f"reports/{run_id}.html"
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
@@ -156,6 +159,9 @@ def summarise(result: Result, size: int) -> Summary:
     return {
         "nights": {str(day): night for day, night in nights.items()},
         "slips": {name: slip.model_dump(mode="json") for name, slip in result.slips.items()},
+        "model": result.model,
+        "overridden": result.overridden,
+        "predictions": result.inputs["predictions"].digest if result.inputs else None,
         "format": FORMAT,
         "size": size,
         "run_id": result.run_id,
