@@ -79,6 +79,14 @@ def sklearn_kind(path):
     if "kind-sets" in path:
         return sklearn_sets(path, f1)
     rows = read(path)
+    if "kind-score" in path:
+        metrics.average_precision_score(rows.label, rows.p)
+        return {
+            "macro_f1": f1(rows.label, rows.p >= 0.5),
+            "macro_roc_auc": metrics.roc_auc_score(rows.label, rows.p),
+            "log_loss": metrics.log_loss(rows.label, rows.p),
+            "brier": metrics.brier_score_loss(rows.label, rows.p),
+        }
     label, names = pandas.factorize(rows.label)
     if "kind-probabilities" in path:
         p = rows[[f"p_{name}" for name in names]].to_numpy()

@@ -115,9 +115,41 @@ def check() -> None:
     row("The same on the temporary server", race(direct)[0], "`--no-prefect`", alone)
 
 
+def flow() -> None:
+    rows, port = table("rows-2000,ids-uuid,classes-10.parquet"), free_port()
+    check, rival = tailcheck("check", path := config("small", predictions=rows), *JSON), peer("evidently", rows)
+    against("`check` as a flow, 2,000 rows, starting its own server", check, "Evidently", rival, 0.75)
+    with running(tailcheck("serve", path, "--port", str(port)), port):
+        time.sleep(10)
+        against("The same with `serve` running", check, "Evidently", rival, 2)
+    against("The same with `--no-prefect`", [*check, "--no-prefect"], "Evidently", rival)
+
+
+def scores() -> None:
+    for words, name, key, times in (
+        ("Multi-label, 10M rows", "rows-1e7,kind-sets", "name=sets", 5),
+        ("One score, 10M rows", "rows-1e7,kind-score", 'columns.score={column="p",positive=1}', 6),
+        (
+            "50,000 rows of 1,000 probabilities",
+            "rows-5e4,kind-probabilities,classes-1000",
+            "columns.probabilities=p_{class}",
+            20,
+        ),
+    ):
+        path = table(f"{name}.parquet")
+        ours, _ = against(
+            words, tailcheck("score", path, *JSON, "--set", key), "scikit-learn", peer("sklearn_kind", path), times
+        )
+    memory("The same", ours, 1024)
+
+
 def compare() -> None:
-    for name, words, times in (("rows-5e7", "50M rows", 1.5), ("rows-1e7,ids-uuid", "10M rows, UUIDs", 0.5)):
-        paths = table(f"{name},model-old.parquet"), table(f"{name}.parquet")
+    for name, order, words, times in (
+        ("rows-5e7", "", "50M rows, integer ids", 1.5),
+        ("rows-1e7,ids-uuid", "", "10M rows, UUIDs", 1),
+        ("rows-1e7,ids-uuid", ",order-same", "10M rows, UUIDs, in one order", 1.5),
+    ):
+        paths = table(f"{name},model-old{order}.parquet"), table(f"{name}.parquet")
         ours, theirs = against(
             f"`compare`, {words}",
             tailcheck("compare", *paths, *JSON),
@@ -125,8 +157,18 @@ def compare() -> None:
             peer("duckdb_join", *paths),
             times,
         )
-        if times > 1:
+        if name == "rows-5e7":
             memory("The same", ours, theirs.mebibytes / 4)
+
+
+def wide() -> None:
+    many, few = (
+        tailcheck("score", table(f"rows-5e4,unused-{n}.parquet"), "--errors=out.csv") for n in (1000, 250)
+    )
+    against("`--errors`, 50,000 rows, 1,000 unused columns", many, "250 of them", few, 0.25)
+
+
+def classes() -> None:
     outputs = [
         part for kind in ("json", "junit", "markdown", "html", "errors") for part in (f"--{kind}", f"out.{kind}")
     ]
@@ -327,9 +369,10 @@ def nightly() -> None:
 
 def cluster() -> None:
     paths = table("rows-5e7,model-old.parquet"), table("rows-5e7.parquet")
-    for words, arguments in (("`score`", ["score", paths[1]]), ("`compare`", ["compare", *paths])):
-        laps = []
-        for workers in (1, 2):
+    sparse = ["score", table("rows-5e7,ids-sparse.parquet")]
+    for words, arguments in (("`score`, sparse ids", sparse), ("`compare`", ["compare", *paths])):
+        laps = race(tailcheck(*arguments, *JSON))
+        for workers in (2,):
             port, dask = free_port(), program("extras", "dask")
             with ExitStack() as servers:
                 local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -346,7 +389,14 @@ def cluster() -> None:
                     tailcheck(*arguments, *JSON, f"--set=cluster.address=127.0.0.1:{port}", environment="extras")
                 )
         assert laps[0].figures == laps[1].figures
-        row(f"{words}, 50M rows, two one-core workers", laps[1], "one worker", laps[0])
+        row(
+            f"{words}, 50M rows, two one-core workers",
+            laps[1],
+            "no cluster",
+            laps[0],
+            "0.5×",
+            laps[1].seconds <= 2 * laps[0].seconds,
+        )
 
 
 GROUPS = {
@@ -354,7 +404,11 @@ GROUPS = {
     for group in (
         score,
         check,
+        flow,
         compare,
+        wide,
+        classes,
+        scores,
         shapes,
         kinds,
         expressions,

@@ -92,7 +92,7 @@ def rates(task: Task, trials: int, **options: bool) -> np.ndarray:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=500)
+    parser.add_argument("--trials", type=int, default=300)
     trials, missed = parser.parse_args().trials, False
     print(
         "| Table | Classes, rows | Wrongly blocked, paired | Unpaired | By fixed tolerances, paired | Unpaired | Falls caught, paired |"

@@ -48,6 +48,15 @@ def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
     if "days" in spec:
         microseconds = (start + np.arange(rows)) * (int(spec["days"]) * 86_400e6 / float(spec["rows"]))
         columns["ts"] = np.datetime64("2026-01-01", "us") + microseconds.astype("timedelta64[us]")
+    if spec["kind"] == "score":
+        is_positive = same.random(rows) < 0.05
+        return pl.DataFrame(
+            {
+                **columns,
+                "label": is_positive.astype(int),
+                "p": 1 / (1 + np.exp(own.normal(3 - 4 * is_positive, 1.5))),
+            }
+        )
     if spec["kind"] == "probabilities":
         odds = np.exp(own.normal(0, 1.5, (rows, classes)) + 4 * np.eye(classes)[label])
         odds /= odds.sum(axis=1, keepdims=True)
@@ -96,11 +105,18 @@ def write(path: Path) -> None:
     rows, draft = int(float(spec["rows"])), path.with_name(f"draft.{suffix}")
     shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
     if rows > 5 * CHUNK:
-        pl.concat([chunk(spec, 0, CHUNK).lazy()] * (rows // CHUNK)).sink_parquet(draft)
+        parts = [
+            chunk(spec, start * ("days" in spec), CHUNK).lazy()
+            for start in range(0, rows if "days" in spec else 1, CHUNK)
+        ]
+        pl.concat(parts * (rows // CHUNK // len(parts))).sink_parquet(draft)
         draft.rename(path)
         return
     frame = pl.concat(chunk(spec, start, min(CHUNK, rows - start)) for start in range(0, rows, CHUNK))
-    frame = frame.sample(fraction=1, shuffle=True, seed=0) if spec["model"] == "old" else frame
+    frame = (
+        frame.sample(fraction=1, shuffle=True, seed=0) if spec["model"] == "old" and "order" not in spec else frame
+    )
+    frame = frame.with_columns(pl.col("id").alias(f"unused{at}") for at in range(int(spec.get("unused", 0))))
     writers = {
         "parquet": pl.DataFrame.write_parquet,
         "csv": pl.DataFrame.write_csv,

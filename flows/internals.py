@@ -21,16 +21,6 @@ from tailcheck.text.secrets import masked_tags, without_secrets
 from tailcheck.text.wording import quoted
 
 SECONDS_TO_RECORD = 120
-# The server ends when its standard input closes, so not even a killed tailcheck leaves it behind.
-SERVER_PROGRAM = """
-import sys, threading, uvicorn
-server = uvicorn.Server(uvicorn.Config(
-    "prefect.server.api.server:create_app", factory=True, host="127.0.0.1", port=int(sys.argv[1]),
-    log_level="error", lifespan="on", timeout_graceful_shutdown=10))
-threading.Thread(target=lambda: (sys.stdin.read(), setattr(server, "should_exit", True)), daemon=True).start()
-server.run()
-"""
-TEMPORARY_SERVER = {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
 _ROUTINE_LINES = re.compile(
     r"Finished in state Completed|.*\b(Blocked|Invalid|InvalidInputs)Error\b|.*`retry_condition_fn`"
 )

@@ -5,8 +5,6 @@ import os
 import socket
 import ssl
 import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,8 +17,9 @@ from filelock import FileLock, Timeout
 from prefect import get_client
 from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
 
-from tailcheck.flows.internals import SERVER_PROGRAM, TEMPORARY_SERVER, send_what_is_queued
+from tailcheck.flows.internals import send_what_is_queued
 from tailcheck.flows.reports import ADDRESSES
+from tailcheck.run.server_process import SERVE_ADDRESS, TEMPORARY, start, waiting
 from tailcheck.schemas.errors import UnavailableError
 from tailcheck.store.folder import write_whole
 from tailcheck.text.secrets import masked
@@ -29,13 +28,16 @@ HAS_UI = ContextVar("has_ui", default=True)
 SECONDS_TO_ANSWER = 4
 SECONDS_TO_BE_GONE = 6
 SECONDS_TO_START = 600
-_PATIENCE = {"PREFECT_SERVER_DATABASE_TIMEOUT": "120", "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "120"}
 
 
 @contextmanager
 def prefect_api(on_lost: Callable[[UnavailableError], None], ui_port: int | None = None) -> Iterator[bool]:
     """Gives whether the server is our own. With `ui_port` that one has the UI and the scheduler too."""
-    if url := get_current_settings().api.url:
+    url = get_current_settings().api.url
+    served = None if url or ui_port else _running_serve()
+    if (url or served) and waiting:
+        waiting.pop().stop(0)
+    if url:
         _confirm_reachable(url)
         with _watching(url, on_lost):
             yield False
@@ -44,7 +46,6 @@ def prefect_api(on_lost: Callable[[UnavailableError], None], ui_port: int | None
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if direct != "*":
         os.environ["no_proxy"] = f"{direct},127.0.0.1" if direct else "127.0.0.1"
-    served = None if ui_port else _running_serve()
     HAS_UI.set(bool(served or ui_port))
     with (
         nullcontext(served) if served else own_server(ui_port) as address,
@@ -70,15 +71,15 @@ def _announced(address: str | None) -> Iterator[None]:
         with suppress(Timeout):
             if address:
                 held.enter_context(FileLock(home / "tailcheck-serve.lock", timeout=1))
-                write_whole(home / "tailcheck-serve.url", f"{address}\n{os.environ.get(ADDRESSES, '{}')}".encode())
-                held.callback((home / "tailcheck-serve.url").unlink, missing_ok=True)
+                write_whole(home / SERVE_ADDRESS, f"{address}\n{os.environ.get(ADDRESSES, '{}')}".encode())
+                held.callback((home / SERVE_ADDRESS).unlink, missing_ok=True)
         yield
 
 
 def _running_serve() -> str | None:
     home = get_current_settings().home
     with suppress(OSError):
-        address, _, reports = (home / "tailcheck-serve.url").read_text().partition("\n")
+        address, _, reports = (home / SERVE_ADDRESS).read_text().partition("\n")
         try:
             with FileLock(home / "tailcheck-serve.lock", timeout=0):
                 return None
@@ -157,32 +158,26 @@ def own_server(ui_port: int | None) -> Iterator[str]:
     settings.home.mkdir(parents=True, exist_ok=True)
     logging.getLogger("tailcheck.progress").info("Starting Prefect's server (--no-prefect needs none)")
     # Servers that start together on a fresh home race to create its database.
-    with FileLock(settings.home / "tailcheck-start.lock") as turn, tempfile.TemporaryFile("w+") as log:
+    with FileLock(settings.home / "tailcheck-start.lock") as turn:
         port = _free_port(ui_port or 0)
         address = f"http://127.0.0.1:{port}"
-        mode = TEMPORARY_SERVER
+        mode = TEMPORARY
         if ui_port:
             # The UI is unpacked at the start, by default among Prefect's own files, which may be read-only.
             unpacked = settings.server.ui.static_directory or settings.home / "ui"
             mode = {"PREFECT_SERVER_UI_API_URL": f"{address}/api", "PREFECT_UI_STATIC_DIRECTORY": str(unpacked)}
-        environment = _PATIENCE | settings.to_environment_variables(exclude_unset=True) | dict(os.environ) | mode
-        command = [sys.executable, "-P", "-c", SERVER_PROGRAM, str(port)]
-        server = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
-        )
+        server = waiting.pop() if waiting else start(settings.to_environment_variables(exclude_unset=True), mode)
         try:
-            if not _comes_up(server, address):
-                log.seek(0)
-                cause = log.read().strip().rpartition("\n")[2]
+            with suppress(BrokenPipeError):
+                server.listen(port)
+            if not _comes_up(server.process, address):
+                server.log.seek(0)
+                cause = server.log.read().strip().rpartition("\n")[2]
                 raise UnavailableError(f"Prefect's server did not start: {cause} --no-prefect needs none.")
             turn.release()
             yield address
         finally:
-            try:
-                server.communicate(timeout=60)
-            except subprocess.TimeoutExpired:
-                server.kill()
-                server.wait()
+            server.stop(60)
 
 
 def _comes_up(server: subprocess.Popen[bytes], address: str) -> bool:
@@ -194,5 +189,5 @@ def _comes_up(server: subprocess.Popen[bytes], address: str) -> bool:
                     return True
             except httpx.TransportError:
                 pass
-            time.sleep(0.1)
+            time.sleep(0.03)
     return False

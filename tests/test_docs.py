@@ -41,6 +41,7 @@ def schema(name):
 def examples():
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns(".tailcheck"))
     shutil.copy("good.csv", "predictions.csv")
+    write("model.bin", "weights")
 
 
 @pytest.mark.parametrize("name", RUNNABLE)

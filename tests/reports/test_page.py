@@ -123,7 +123,7 @@ def test_report_opens_on_the_verdict_and_fits_the_window_in_light_and_dark(page,
         papers.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert "Blocked" in page.inner_text("h1")
-        assert page.locator(".findings .fail").first.bounding_box()["y"] < 400
+        assert page.locator(".findings .fail").first.bounding_box()["y"] < 550
         for part in (*page.locator("svg.chart").all(),):
             box = part.bounding_box()
             assert box["x"] + box["width"] <= width

@@ -24,6 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(options, int):
         return options
     try:
+        if arguments is None and options.command == "check" and not options.no_prefect:
+            import_module("tailcheck.run.server_process").head_start()
         # Each command imports only what it needs.
         module = import_module(f"tailcheck.cli.{WORK.get(options.command, options.command)}")
         return int(module.command(options))

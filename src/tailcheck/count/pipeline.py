@@ -13,6 +13,7 @@ from tailcheck.count.account import confirm_usable, digest_of_rows, facts_of, le
 from tailcheck.count.classify import classified, from_the_record, spellings_in
 from tailcheck.count.counts import Counts, slice_keys
 from tailcheck.count.evidence import BaselineEvidence, Evidence
+from tailcheck.count.in_step import count_in_step
 from tailcheck.count.inputs import Inputs, Wanted, about_the_baseline, engine_for, open_inputs
 from tailcheck.count.label_sets import MultiLabel, count_spellings
 from tailcheck.count.labels import SIDES, count_labels, with_groups_in_buckets
@@ -91,7 +92,14 @@ def _gather(inputs: Inputs, wanted: Wanted, opener: Opener, engine: Engine) -> t
         else {}
     )
     early = _vocabulary(surveys, inputs, wanted) if surveys else None
-    read = tables.each(lambda table: _count(table, streams[table.part], early, inputs, engine))
+    in_step = None if is_surveyed else count_in_step(streams, inputs, engine)
+    read = tables.each(
+        lambda table: (
+            (in_step[PAIRED.index(table.part)], streams[table.part])
+            if in_step and table.part in PAIRED
+            else _count(table, streams[table.part], early, inputs, engine)
+        )
+    )
     spelled = {part: counts for part, (counts, _) in read.items() if (counts.sets or counts.cells).size}
     vocabulary = early or _vocabulary(spelled, inputs, wanted)
     counts = {
@@ -106,7 +114,8 @@ def _gather(inputs: Inputs, wanted: Wanted, opener: Opener, engine: Engine) -> t
     if inputs.recorded:
         baseline, problem = _recorded(inputs.recorded, vocabulary)
     elif "baseline" in counts:
-        pairs = _pairs(rows, keyed, inputs, vocabulary) if inputs.pairing else None
+        pairs = classified(in_step[2], vocabulary, {side: side for side in SIDES}) if in_step else None
+        pairs = pairs or (_pairs(rows, keyed, inputs, vocabulary) if inputs.pairing else None)
         baseline = _baseline(rows, counts["baseline"], pairs, inputs, wanted, opener)
         if inputs.compares_scores and (baseline.is_of_another_day or not pairs):
             baseline = replace(baseline, scores_apart=_scores_apart(rows, vocabulary))

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from operator import itemgetter
 from typing import Any, cast
 
 import dask
@@ -13,7 +14,7 @@ import distributed
 import polars as pl
 from dask.delayed import Delayed, delayed
 
-from tailcheck.engine.local import Engine, T, no_counts, progress
+from tailcheck.engine.local import Engine, T, progress
 from tailcheck.engine.partitions import partitioned
 from tailcheck.engine.stream import Narrowable, Piece, Stream, Transform, holding
 from tailcheck.engine.tally import M, add
@@ -66,15 +67,23 @@ class Cluster(Engine):
 
     def read(self, stream: Stream, count: Callable[[pl.DataFrame], M], keep: Transform | None) -> tuple[M, Stream]:
         empty = stream.empty()
-        pieces = [] if count is no_counts else stream.pieces
-        counts = add(
-            chain([count(empty)], self.each(lambda piece: add(map(count, chain([empty], piece()))), pieces))
-        )
         if keep is None:
-            return counts, stream
+            parts = self.each(lambda piece: add(map(count, chain([empty], piece()))), stream.pieces)
+            return add(chain([count(empty)], parts)), stream
         schema, partitions = keep(empty).schema, self.partitions
-        parcels: Any = self.lazily(partial(_parcels, keep, partitions), stream.pieces)
-        meta = _parcels(keep, partitions, holding([]))
+
+        def work(piece: Piece) -> Any:
+            counts, kept = [count(empty)], []
+            for batch in piece():
+                counts.append(count(batch))
+                kept.append(keep(batch))
+            return add(counts), _parcels(kept, partitions)
+
+        # Held on the workers, so that one reading gives both the counts and the rows to shuffle.
+        done = self._client.persist(self.lazily(work, stream.pieces))
+        counts = add(chain([count(empty)], self.each(itemgetter(0), done)))
+        parcels: Any = self.lazily(itemgetter(1), done)
+        meta = _parcels([], partitions)
         with (
             dask.config.set({"dataframe.convert-string": False, "dataframe.shuffle.method": "p2p"}),
             self._client.as_current(),
@@ -113,11 +122,10 @@ def _opaque(argument: Any) -> Any:
     return argument if isinstance(argument, Delayed) else delayed(argument, traverse=False, pure=False)
 
 
-def _parcels(keep: Transform, partitions: int, piece: Piece) -> Any:
+def _parcels(kept: list[pl.DataFrame], partitions: int) -> Any:
     """One row for each partition, holding its rows as Arrow bytes: pandas then alters no type and copies little."""
     import pandas
 
-    kept = [keep(batch) for batch in piece()]
     parts = list(partitioned(pl.concat(kept, how="vertical_relaxed", rechunk=True), partitions)) if kept else []
     packed = [part.write_ipc_stream(None, compat_level=pl.CompatLevel.newest()).getvalue() for _, part in parts]
     numbers = pandas.Series([number for number, _ in parts], dtype="int64")

@@ -5,7 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import IO
 
 import numpy as np
@@ -114,8 +114,18 @@ def _mistakes(vocabulary: Vocabulary, blames: Sequence[Blame], derived: bool, ba
     for side in added:
         name = side if side not in columns else f"{side} (tailcheck)"
         columns[name] = as_text(pl.col(side), batch.schema[side], vocabulary.names[side])
-    cells = (_inert(values).alias(_inert_name(name)) for name, values in columns.items())
-    return batch.filter(wanted).select(cells).with_columns(pl.Series(_NAMED, named[wanted]))
+    cells = batch.filter(wanted).select(
+        values.alias(name) for name, values in zip(_inert_names(tuple(columns)), columns.values(), strict=True)
+    )
+    # As one long column, since an expression for each of a thousand would cost more than the work.
+    inert = (
+        pl.concat([*cells, pl.Series([], dtype=pl.String)])
+        .to_frame("cell")
+        .select(_inert(pl.col("cell")))
+        .to_series()
+    )
+    restored = (inert.slice(at * cells.height, cells.height).alias(name) for at, name in enumerate(cells.columns))
+    return pl.DataFrame([*restored, pl.Series(_NAMED, named[wanted])])
 
 
 def _in_slice(batch: pl.DataFrame, name: str | None) -> Mask:
@@ -144,5 +154,6 @@ def _inert(text: pl.Expr) -> pl.Expr:
     )
 
 
-def _inert_name(name: str) -> str:
-    return str(pl.select(_inert(pl.lit(name))).item())
+@cache
+def _inert_names(names: tuple[str, ...]) -> list[str]:
+    return pl.DataFrame({"name": names}, {"name": pl.String}).select(_inert(pl.col("name"))).to_series().to_list()

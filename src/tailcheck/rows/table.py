@@ -196,7 +196,9 @@ class Table:
             width = max(
                 self._width + len(headings) + len(spare), 2 * len(first.header) if first.reader.is_text else 0
             )
-            scans.append(Scan(shards, columns, canonical.derived(binding), max(VALUES_PER_BATCH // width, 1000)))
+            # Each batch costs something for each column, so batches must not shrink as a table widens.
+            fewest = 10_000 if headings else 1000
+            scans.append(Scan(shards, columns, canonical.derived(binding), max(VALUES_PER_BATCH // width, fewest)))
         schemas = [scan.schema() for scan in {scan.shards[0].types: scan for scan in scans}.values()]
         if differing := [name for name in schemas[0] if any(other[name] != schemas[0][name] for other in schemas)]:
             message = f"Some parts of {self.source.name} hold lists in the {differing[0]} column, and some do not."

@@ -1,0 +1,42 @@
+"""Tables in one order are read side by side, with the result of a join."""
+
+import polars as pl
+import pytest
+
+import tailcheck
+from making import found, long_tailed
+from tailcheck.count import pipeline
+from tailcheck.rows import table
+
+OLD, NEW = (
+    long_tailed(6000, 8, right=right).with_columns(
+        id=pl.format("u{}", pl.int_range(pl.len())), w=pl.int_range(pl.len()) % 3 + 1
+    )
+    for right in (0.9, 0.8)
+)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        NEW,
+        NEW.head(-1),
+        pl.concat([NEW, NEW.tail(1).with_columns(id=pl.lit("new"))]),
+        pl.concat([NEW.head(-2), NEW.tail(2).reverse()]),
+    ],
+)
+@pytest.mark.parametrize("settings", [{}, {"columns.weight": "w", "columns.slices": ["w"]}])
+def test_the_result_is_that_of_the_join(rows, settings, monkeypatch):
+    monkeypatch.setattr(table, "VALUES_PER_BATCH", 1)
+    in_step = tailcheck.compare(OLD, rows, overrides=settings)
+    monkeypatch.setattr(pipeline, "count_in_step", lambda *_: None)
+    joined = tailcheck.compare(OLD, rows, overrides=settings)
+    assert (in_step.checks, in_step.comparison, in_step.confusion) == (
+        joined.checks,
+        joined.comparison,
+        joined.confusion,
+    )
+
+
+def test_an_id_that_both_tables_repeat_is_still_found():
+    assert "ids.unique" in found(tailcheck.compare(*(pl.concat([rows, rows.head(1)]) for rows in (OLD, NEW))))
