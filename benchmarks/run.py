@@ -72,6 +72,9 @@ def score() -> None:
         )
         if times != 3:
             memory("The same", ours, 500 if times == 4 else theirs.mebibytes / 10)
+
+
+def bare() -> None:
     for rows, words in (("5e7", "50M"), ("5e8", "500M")):
         path = table(f"rows-{rows},ids-none.parquet")
         ours, _ = against(
@@ -403,6 +406,7 @@ GROUPS = {
     group.__name__: group
     for group in (
         score,
+        bare,
         check,
         flow,
         compare,

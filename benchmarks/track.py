@@ -108,7 +108,7 @@ def race(*commands: list[str], laps: int = 5, **settings: str) -> list[Lap]:
     runs: list[list[Lap]] = [[] for _ in commands]
     for _ in range(laps):
         for command, done in zip(commands, runs, strict=True):
-            if sum(lap.seconds for lap in done) < 12:
+            if sum(lap.seconds for lap in done) < 5:
                 done.append(_lap(command, settings))
     best = [min(done, key=lambda lap: lap.seconds) for done in runs]
     for other in best[1:]:

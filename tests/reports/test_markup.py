@@ -33,9 +33,8 @@ def test_labels_stay_text_and_in_their_cells_in_markdown(odd):
 
 def test_markdown_of_several_runs_opens_with_every_verdict():
     results = [gate(TICKETS, name=name, gate={"macro_f1": floor}) for name, floor in (("a", 0.6), ("b", 0.9))]
-    first, second = markdown.render(results).splitlines()[:2]
-    assert "PASSED a" in first
-    assert "BLOCKED b" in second
+    first, _, second = markdown.render(results).splitlines()[:3]
+    assert ("1 of 2 passed" in first, "BLOCKED b" in second) == (True, True)
 
 
 def test_labels_stay_text_in_junit(odd):

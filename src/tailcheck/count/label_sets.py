@@ -28,6 +28,7 @@ def count_spellings(table: str, batch: pl.DataFrame) -> Counts:
             spans[side] = Span(missing=flags.select(pl.any_horizontal(pl.all().is_null()).sum()).item())
         else:
             members = values.explode(empty_as_null=False) if values.dtype == pl.List else values
+            members = members.cast(pl.Categorical) if members.dtype == pl.String else members
             counts = tallied(members.to_frame("spelling"), ["spelling"])
             counts = counts.with_columns(texts(counts["spelling"]).alias("spelling"))
             if values.dtype == pl.List:

@@ -118,6 +118,11 @@ class Vocabulary:
         """Each value's class number; NO_CLASS for a missing value or an abstention, or else UNLABELLED."""
         if column not in self._lookups:
             self._lookups[column] = _lookup(self._codes[column])
+        if values.dtype.is_integer() and len(values) > 10_000 and not values.has_nulls():
+            numbers = values.to_numpy()
+            if 0 <= numbers.min() <= numbers.max() < 10_000:
+                # Spelling each number once is several times faster than spelling each row.
+                return self.encode(column, pl.Series(np.arange(int(numbers.max()) + 1))).take(numbers)
         categories = values if values.dtype == pl.Categorical else texts(values).cast(pl.Categorical)
         return self._lookups[column][0].take(_numbers(categories), mode="clip")
 

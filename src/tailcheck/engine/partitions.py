@@ -18,8 +18,6 @@ ROWS_PER_PARTITION = 700_000
 _PLACE_BITS = 23
 MOST_PARTITIONS = 2 ** (32 - _PLACE_BITS)
 BYTES_BEFORE_SPILLING = 16 << 20
-# Text is dear to write out and read back, and cheap to reorder where it lies. So this many such buffers stay in memory.
-BUFFERS_OF_TEXT_KEPT = 32
 
 
 def partitions_for(size: int) -> int:
@@ -53,7 +51,6 @@ class Partitions:
         self._waiting: list[pl.DataFrame] = []
         self._cleanup, self._lock = cleanup, threading.Lock()
         self._file: IO[bytes] | None = None
-        self._room = BUFFERS_OF_TEXT_KEPT if schema["id"] == pl.String else 0
 
     def add(self, rows: pl.DataFrame) -> None:
         """Several threads may add at once; whichever fills the buffer spills it."""
@@ -67,12 +64,7 @@ class Partitions:
                 return
             full, self._waiting = self._waiting, []
             file = self._file = self._file or self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            self._room -= 1
-            has_room = self._room >= 0
         for number, part in self._split(full):
-            if has_room:
-                self._kept[number].append(part)
-                continue
             content = part.write_ipc_stream(None, compat_level=pl.CompatLevel.newest()).getbuffer()
             with self._lock:
                 self._spans[number].append((file.tell(), len(content)))

@@ -125,9 +125,7 @@ class Canonical:
             )
             return [pl.struct(flags).alias("prediction")]
         chosen = (probabilities.get(1) >= threshold).cast(pl.UInt32) if score else probabilities.arg_max()
-        return [
-            chosen.replace_strict(dict(enumerate(classes)), default=None).cast(pl.Categorical).alias("prediction")
-        ]
+        return [pl.lit(pl.Series(classes)).cast(pl.Categorical).gather(chosen).alias("prediction")]
 
     def _read(self, role: str, shard: Shard, at: dict[str, int]) -> pl.Expr:
         ordered = [(name, at[name]) for name in sorted(at, key=natural_order)]
