@@ -121,6 +121,8 @@ def check() -> None:
 def flow() -> None:
     rows, port = table("rows-2000,ids-uuid,classes-10.parquet"), free_port()
     check, rival = tailcheck("check", path := config("small", predictions=rows), *JSON), peer("evidently", rows)
+    # The first start also creates Prefect's database.
+    race(check, laps=1)
     against("`check` as a flow, 2,000 rows, starting its own server", check, "Evidently", rival, 0.75)
     with running(tailcheck("serve", path, "--port", str(port)), port):
         time.sleep(10)
