@@ -28,35 +28,78 @@ class Bins:
     negatives: Floats
 
 
-def binned(
-    probabilities: Floats,
-    complements: Floats,
-    is_own: Mask,
-    weights: Floats,
-    most_bins: int,
-    choices: Sequence[int] = COARSENESS,
-) -> Bins:
-    """Bin each class's row of probabilities, as finely as `most_bins` allows. `is_own` marks the class's own rows.
+@dataclass(frozen=True)
+class Edges:
+    """The numbers at which each class's bins begin, in order."""
 
-    The bits of the odds sort as the probabilities do, and dropping low bits bins the logit.
-    """
+    coarseness: int
+    numbers: Sequence[Ints]
+
+
+def edges_around(own: Ints) -> Ints:
+    """Given the bins of a class's own rows. No score depends on the order of the others between two of those."""
+    return np.unique(np.concatenate([[0], own, own + 1]))
+
+
+def odds_bits(probabilities: Floats, complements: Floats) -> Ints:
+    """They sort as the probabilities do, and dropping low bits bins the logit."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        bits, rows = sorted_with_order(np.abs(probabilities / complements).view(np.int64), COARSENESS[0])
+        odds = probabilities / complements
+    return np.abs(odds, out=odds).view(np.int64)
+
+
+def binned(
+    keys: Ints, is_own: Mask, weights: Floats, most_bins: int, choices: Sequence[int] | Edges = COARSENESS
+) -> Bins:
+    """Bin each class's row of `odds_bits`, at given edges or as finely as `most_bins` allows.
+
+    `is_own` marks the class's own rows.
+    """
+    bits, rows = sorted_with_order(keys, COARSENESS[0])
+    if isinstance(choices, Edges):
+        coarseness, (starts, numbers) = choices.coarseness, _starts_at(choices, bits)
+    else:
+        coarseness, starts = _finest_starts(bits, most_bins, choices)
+        numbers = bits.ravel()[starts] >> coarseness
+    ordered = weights.take(rows).ravel()
+    rows += np.arange(0, rows.size, len(weights))[:, None]
+    own = np.flatnonzero(is_own.take(rows))
+    positives = np.bincount(starts.searchsorted(own, "right") - 1, ordered[own], len(starts)).astype(np.float64)
+    ordered[own] = 0
+    negatives = np.add.reduceat(ordered, starts)
+    return Bins(coarseness, starts // len(weights), numbers, positives, negatives)
+
+
+def _finest_starts(bits: Ints, most_bins: int, choices: Sequence[int]) -> tuple[int, Ints]:
     steps = np.empty_like(bits)
     steps[:, 0] = 1 << 62
     np.bitwise_xor(bits[:, 1:], bits[:, :-1], out=steps[:, 1:])
     fitting = takewhile(lambda step: np.count_nonzero(steps >= 1 << step) <= most_bins, reversed(choices))
     coarseness = min(fitting, default=choices[-1])
-    starts = np.flatnonzero(steps >= 1 << coarseness)
-    ordered = weights[rows]
-    own = ordered * np.take_along_axis(is_own, rows, axis=1)
-    positives, negatives = (np.add.reduceat(amounts.ravel(), starts) for amounts in (own, ordered - own))
-    return Bins(coarseness, starts // len(weights), bits.ravel()[starts] >> coarseness, positives, negatives)
+    return coarseness, np.flatnonzero(steps >= 1 << coarseness)
+
+
+def _starts_at(edges: Edges, bits: Ints) -> tuple[Ints, Ints]:
+    """The place and the number of each bin that has rows."""
+    starts = np.concatenate(
+        [
+            at * len(own) + own.searchsorted(numbers << edges.coarseness)
+            for at, (own, numbers) in enumerate(zip(bits, edges.numbers, strict=True))
+        ]
+    )
+    has_rows = np.diff(starts, append=bits.size) > 0
+    return starts[has_rows], np.concatenate(edges.numbers)[has_rows]
 
 
 def lowest_odds(numbers: Ints, coarseness: int) -> Floats:
     """The least odds that fall in each bin."""
     return (numbers << coarseness).view(np.float64)
+
+
+def lowest_odds_against(numbers: Ints, coarseness: int) -> Floats:
+    """The same for the other of two classes."""
+    with np.errstate(all="ignore"):
+        return np.fmax(1 / lowest_odds(numbers + 1, coarseness), 0)
 
 
 @dataclass(frozen=True)

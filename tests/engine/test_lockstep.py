@@ -40,3 +40,12 @@ def test_the_result_is_that_of_the_join(rows, settings, monkeypatch):
 
 def test_an_id_that_both_tables_repeat_is_still_found():
     assert "ids.unique" in found(tailcheck.compare(*(pl.concat([rows, rows.head(1)]) for rows in (OLD, NEW))))
+
+
+@pytest.mark.parametrize("distinct_hashes", [1, 50, 5000])
+def test_colliding_hashes_never_change_a_result(distinct_hashes, monkeypatch):
+    old, new = (long_tailed(2000, 5, right=right).with_columns(id=pl.format("r{}", "id")) for right in (0.8, 0.7))
+    old = old.sample(fraction=1, shuffle=True, seed=0)
+    expected, real = tailcheck.compare(old, new).comparison, pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda ids, **options: real(ids, **options) % distinct_hashes)
+    assert tailcheck.compare(old, new).comparison == expected

@@ -250,3 +250,25 @@ def test_a_perfect_model_has_the_best_of_every_metric():
     assert [scores[metric.key] for metric in METRICS] == pytest.approx(
         [metric.best for metric in METRICS], abs=1e-9
     )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_classes_have_exact_ranking_scores_in_few_bins(weighted, monkeypatch):
+    monkeypatch.setattr("tailcheck.count.parts.MOST_BINS", 10_000)
+    monkeypatch.setattr("tailcheck.rows.table.VALUES_PER_BATCH", 1)
+    random = np.random.default_rng(0)
+    y, weights = random.integers(0, 30, 3000), random.uniform(0.1, 3, 3000) if weighted else None
+    odds = np.exp(random.normal(size=(3000, 30)).round(1) + 2 * np.eye(30)[y])
+    p = np.r_[np.eye(30), odds[:-60] / odds[:-60].sum(axis=1, keepdims=True), np.full((30, 30), 1 / 30)]
+    result = tailcheck.score(y, probabilities=p.round(5), sample_weight=weights)
+    for name, reference in (("roc_auc", sk.roc_auc_score), ("average_precision", sk.average_precision_score)):
+        expected = [reference(y == code, p.round(5)[:, code], sample_weight=weights) for code in range(30)]
+        assert [getattr(entry, name) for entry in result.classes] == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_other_class_of_one_score_has_its_own_ranking_and_threshold():
+    y, p = np.array([0, 0, 0, 1, 0, 1, 1, 1]), np.array([0, 0.1, 0.25, 0.4, 0.4, 0.7, 0.9, 1])
+    floor = {"gate.classes.0.recall_at": {"precision": 1, "min": 0.5}}
+    result = tailcheck.score(y, probabilities=p, overrides=floor)
+    assert by_class(result)["0"].average_precision == pytest.approx(sk.average_precision_score(y == 0, 1 - p))
+    assert any("(a threshold of 0.75) is 0.750" in check.message for check in result.checks)

@@ -8,6 +8,7 @@ import pytest
 
 import tailcheck
 from making import found
+from tailcheck.sources.formats.columnar import Delta, Parquet, open_columnar
 
 # A row every hour for five days, in UTC.
 ROWS = pl.DataFrame({"id": range(120)}).with_columns(
@@ -92,3 +93,11 @@ def test_a_past_date_needs_dated_rows():
     config = {"data": {"predictions": saved(ROWS, "csv")}, "gate": {"macro_f1": 0.5}}
     assert found(tailcheck.check(config, date=datetime.date(2019, 1, 1))) == {"config.valid"}
     assert tailcheck.check(config, date="2019-01-01", predictions="p.csv").passed
+
+
+@pytest.mark.parametrize("kind", [Parquet, Delta])
+def test_a_filter_on_a_column_reaches_the_scan(kind):
+    rows = pl.DataFrame({"day": [1, 2]})
+    rows.write_parquet("p") if kind is Parquet else rows.write_delta("p")
+    plan = open_columnar(kind, "p", "p").reader.rows(["p"]).filter(pl.col("#0") == 2).explain()
+    assert ("SELECTION" in plan, "FILTER" in plan) == (True, False)

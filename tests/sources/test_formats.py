@@ -1,5 +1,6 @@
 """The same rows give the same Result, whatever holds them."""
 
+import decimal
 import gzip
 import io
 import random
@@ -9,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet
 import pytest
 
 import tailcheck
@@ -202,3 +204,10 @@ def test_missing_extra_gives_its_install_command(source, extra, monkeypatch, dea
     result = gate(None, data={"predictions": source}, gate={"accuracy": 0.5})
     assert result.verdict == "invalid"
     assert f'pip install ".[{extra}]"' in result.explanation()
+
+
+def test_an_unused_column_may_have_a_type_that_polars_cannot_read():
+    wide = pyarrow.array([decimal.Decimal(1)] * 4, pyarrow.decimal256(76, 38))
+    pyarrow.parquet.write_table(table("a>a*2 b>b b>a").to_arrow().append_column("sum", wide), "p.parquet")
+    assert tailcheck.score("p.parquet", outputs={"errors": "wrong.csv"}).rows == 4
+    assert pl.read_csv("wrong.csv").height == 1

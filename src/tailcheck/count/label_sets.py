@@ -89,11 +89,16 @@ class MultiLabel:
         """Each distinct pair of a row and a class, with a bit for each side that holds it."""
         bits = len(self.vocabulary.classes).bit_length()
         packed = [((rows << bits | codes) << 4 | BIT[side])[codes >= 0] for side, (rows, codes) in members.items()]
-        ordered = np.sort(np.concatenate(packed))
-        pairs = ordered >> 4
-        starts = np.flatnonzero(np.diff(pairs, prepend=-1))
+        # Narrow numbers sort three times as fast.
+        is_narrow = max(side.max(initial=0) for side in packed) < 2**31
+        ordered: Ints = np.concatenate(packed, dtype=np.int32 if is_narrow else np.int64)
+        ordered.sort()
+        pairs, is_first = ordered >> 4, np.ones(len(ordered), bool)
+        np.not_equal(pairs[1:], pairs[:-1], out=is_first[1:])
+        starts = np.flatnonzero(is_first)
         flags = np.bitwise_or.reduceat(ordered.astype(np.uint8) & 15, starts)
-        return pairs[starts] >> bits, pairs[starts] & ((1 << bits) - 1), flags
+        distinct = pairs.take(starts).astype(np.int64)
+        return distinct >> bits, distinct & ((1 << bits) - 1), flags
 
     def _groups(self, batch: pl.DataFrame, left_out: dict[str, Mask]) -> pl.DataFrame:
         """For each row, what it is counted under apart from its classes."""
@@ -120,7 +125,7 @@ class MultiLabel:
         flags: np.ndarray,
     ) -> list[pl.Series]:
         def sizes(chosen: Mask) -> Ints:
-            return np.bincount(rows[chosen], minlength=batch.height)
+            return np.bincount(rows, chosen, batch.height).astype(np.int64)
 
         has = {side: flags & bit > 0 for side, bit in BIT.items() if side in self.columns}
         scored = ~self.vocabulary.excluded[classes]

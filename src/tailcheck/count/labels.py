@@ -72,7 +72,8 @@ def numbers_in(batch: pl.DataFrame) -> dict[str, Any]:
             values = batch[role].to_numpy().reshape(batch.height, -1).astype(np.float64, copy=False)
             spans[role] = span_of(values)
             if role == "probabilities":
-                spans |= {"sum": span_of(values.sum(axis=1, keepdims=True)), "score": span_of(values[:, -1:])}
+                sums = np.einsum("nk->n", values)
+                spans |= {"sum": span_of(sums[:, None]), "score": span_of(values[:, -1:])}
     if "baseline_weight" in batch.columns:
         per_cent = ((pl.col("weight") / pl.col("baseline_weight")).log() * 100).round().clip(-1e5, 1e5)
         ratios = Tally(tallied(batch.filter(side=BOTH).select(step=per_cent).drop_nans(), ["step"]), ("step",))

@@ -54,6 +54,8 @@ class Ranks(Tally):
     # Bits dropped from the number of each bin.
     coarseness: int = 0
     choices: tuple[int, ...] = COARSENESS
+    # With one score, this class has no bins of its own: they are the other's, in reverse.
+    mirrored: int | None = None
 
     def merge(self, others: Sequence[Self]) -> Self:
         coarseness = max(part.coarseness for part in (self, *others))

@@ -223,7 +223,11 @@ def _count(
             if table.is_multi_label or (score and score.margin)
             else float(np.finfo("f4" if is_narrow else "f8").eps)
         )
-        counter = WithProbabilities(counter, vocabulary, table.probability_classes, epsilon)
+        scores = rows.needing("label", "probabilities", "split", "kept")
+        counter = WithProbabilities(counter, vocabulary, table.probability_classes, epsilon).for_rows(
+            sum(shard.rows for shard in table.shards),
+            lambda step: engine.count(scores, lambda batch: step(table.chosen(batch))),
+        )
     chosen, selectors = table.chosen, tuple(name for name in ("split", "kept") if name in rows)
 
     def count(batch: pl.DataFrame) -> Counts:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -15,10 +16,12 @@ from tailcheck.count.vocabulary import UNLABELLED, Vocabulary
 from tailcheck.engine.tally import Tally, add
 from tailcheck.metrics import calibration
 from tailcheck.metrics.cells import NO_CLASS, Floats, Ints, Mask
-from tailcheck.metrics.ranking import binned
+from tailcheck.metrics.ranking import COARSENESS, Edges, binned, edges_around, odds_bits
 from tailcheck.rows.canonical import NEGATIVE
 
 MOST_CLASSES = 1_000
+# About as many of the widest bins as one class's probabilities fill.
+_BINS_OF_A_CLASS = 40_000
 
 
 @dataclass(frozen=True)
@@ -32,23 +35,39 @@ class WithProbabilities:
     vocabulary: Vocabulary
     spellings: list[str]
     epsilon: float | None
+    edges: Edges | None = None
+
+    def for_rows(self, rows: int, count: Callable[[Callable[[pl.DataFrame], Ranks]], Ranks]) -> Self:
+        """Many classes have too many bins to keep. A pass of `count` then finds the few edges that matter."""
+        classes = len(np.unique(self.vocabulary.encode("probabilities", pl.Series(self.spellings))))
+        if classes * min(rows, _BINS_OF_A_CLASS) <= parts.MOST_BINS or self.spellings[0] == NEGATIVE:
+            return self
+        own = count(self._bins_of_own_rows)
+        places, numbers = own.frame.sort("class").to_numpy().T
+        by_place = np.split(numbers, np.searchsorted(places, np.arange(1, classes)))
+        return replace(self, edges=Edges(own.coarseness, list(map(edges_around, by_place))))
+
+    def _by_class(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, Ints, Floats, Mask] | None:
+        has_sets = isinstance(self.decisions, MultiLabel)
+        return by_class(batch, self.vocabulary, "label", "probabilities", self.spellings, every_row=has_sets)
+
+    def _bins_of_own_rows(self, batch: pl.DataFrame) -> Ranks:
+        """`class` is here a place among the classes that have a score."""
+        *_, probabilities, is_own = self._by_class(batch) or (np.zeros((0, 0)), np.zeros((0, 0), bool))
+        own = probabilities[where := np.nonzero(is_own)]
+        bins = pl.DataFrame({"class": where[0], "bin": odds_bits(own, 1 - own) >> COARSENESS[0]})
+        return Ranks(bins.unique(), ("class", "bin"), COARSENESS[0])
 
     def __call__(self, batch: pl.DataFrame) -> Counts:
         counts, encode = self.decisions(batch), self.vocabulary.encode
-        if (
-            found := by_class(
-                batch, self.vocabulary, "label", "probabilities", self.spellings, every_row=bool(counts.sets)
-            )
-        ) is None:
+        if (found := self._by_class(batch)) is None:
             return counts
         batch, classes, probabilities, is_own = found
         positive = None
         if self.spellings[0] == NEGATIVE:
             positive = int(np.searchsorted(classes, encode("probabilities", pl.Series(self.spellings[1:]))[0]))
         keys = batch.select(*slice_keys(batch.columns), *{"n", "weight"} & set(batch.columns), "label")
-        counts = replace(
-            counts, ranks=add(_ranks(keys, probabilities, is_own, classes, two_sided=positive is not None))
-        )
+        counts = replace(counts, ranks=add(self._ranks(keys, probabilities, is_own, classes, positive)))
         if not counts.sets:
             counts = replace(
                 counts, backing=_backing(probabilities, classes, encode("prediction", batch["prediction"]))
@@ -56,6 +75,28 @@ class WithProbabilities:
         if self.epsilon is None:
             return counts
         return replace(counts, losses=self._losses(keys, probabilities, is_own.argmax(axis=0), positive))
+
+    def _ranks(
+        self, rows: pl.DataFrame, probabilities: Floats, is_own: Mask, classes: Ints, positive: int | None
+    ) -> Iterator[Ranks]:
+        """The bins of each combination of slices."""
+        weights = rows.with_columns(w=row_weights(rows.columns).cast(pl.Float64))["w"].to_numpy()
+        if positive is None or len(classes) != 2:
+            keys, mirrored = odds_bits(probabilities, 1 - probabilities), None
+        else:
+            own, mirrored = slice(positive, positive + 1), int(classes[1 - positive])
+            keys = odds_bits(probabilities[own], probabilities[1 - positive])
+            is_own, classes = is_own[own], classes[own]
+        slices = slice_keys(rows.columns)
+        for part in rows.with_row_index().partition_by(slices) if slices else [rows]:
+            chosen = part["index"].to_numpy() if slices else slice(None)
+            bins = binned(
+                keys[:, chosen], is_own[:, chosen], weights[chosen], parts.MOST_BINS, self.edges or COARSENESS
+            )
+            columns = {"bin": bins.numbers, "positives": bins.positives, "negatives": bins.negatives}
+            frame = pl.DataFrame({"class": classes.astype(np.int32)[bins.classes], **columns})
+            frame = frame.with_columns(part[name].new_from_index(0, frame.height) for name in slices)
+            yield Ranks(frame, ("class", "bin", *slices), bins.coarseness, mirrored=mirrored)
 
     def _losses(self, rows: pl.DataFrame, probabilities: Floats, label: Ints, positive: int | None) -> Tally:
         own = probabilities[label, np.arange(len(label))]
@@ -91,11 +132,13 @@ def by_class(
     if not usable.any():
         return None
     batch, is_own = (batch, is_own) if usable.all() else (batch.filter(usable), is_own[:, usable])
-    probabilities = np.zeros((len(classes), batch.height))
-    for place, values in zip(owner, batch["probabilities"].to_numpy().T, strict=True):
-        probabilities[place] += values
     # Values out of range fail `values.valid`; until then they must not upset the arithmetic.
-    return batch, classes, np.fmin(np.fmax(probabilities, 0, out=probabilities), 1, out=probabilities), is_own
+    probabilities = np.fmax(batch["probabilities"].to_numpy().T, 0, dtype=np.float64, order="C")
+    if (np.diff(owner) != 1).any():
+        columns, probabilities = probabilities, np.zeros((len(classes), batch.height))
+        for place, values in zip(owner, columns, strict=True):
+            probabilities[place] += values
+    return batch, classes, np.minimum(probabilities, 1, out=probabilities), is_own
 
 
 def _backing(probabilities: Floats, classes: Ints, predicted: Ints) -> Tally:
@@ -111,22 +154,3 @@ def _backing(probabilities: Floats, classes: Ints, predicted: Ints) -> Tally:
         ),
         ("class",),
     )
-
-
-def _ranks(
-    rows: pl.DataFrame, probabilities: Floats, is_own: Mask, classes: Ints, *, two_sided: bool
-) -> Iterator[Ranks]:
-    """The bins of each combination of slices."""
-    weights = rows.with_columns(w=row_weights(rows.columns).cast(pl.Float64))["w"].to_numpy()
-    slices = slice_keys(rows.columns)
-    for part in rows.with_row_index().partition_by(slices) if slices else [rows]:
-        chosen = part["index"].to_numpy() if slices else slice(None)
-        own = probabilities[:, chosen]
-        # 1 - (1 - p) would round small scores to zero.
-        bins = binned(
-            own, own[::-1] if two_sided else 1 - own, is_own[:, chosen], weights[chosen], parts.MOST_BINS
-        )
-        columns = {"bin": bins.numbers, "positives": bins.positives, "negatives": bins.negatives}
-        frame = pl.DataFrame({"class": classes.astype(np.int32)[bins.classes], **columns})
-        frame = frame.with_columns(part[name].new_from_index(0, frame.height) for name in slices)
-        yield Ranks(frame, ("class", "bin", *slices), bins.coarseness)

@@ -14,7 +14,7 @@ from tailcheck.count.vocabulary import Vocabulary
 from tailcheck.engine.join import BOTH
 from tailcheck.engine.tally import Tally, add
 from tailcheck.metrics.calibration import log_losses
-from tailcheck.metrics.ranking import COARSENESS_BY_BUCKET, binned
+from tailcheck.metrics.ranking import COARSENESS_BY_BUCKET, binned, odds_bits
 from tailcheck.rows.table import Part
 
 # One confident mistake must not decide the comparison.
@@ -52,14 +52,8 @@ class ScoresByBucket:
         for bucket in np.unique(buckets).tolist():
             rows = np.flatnonzero(buckets == bucket)
             own = probabilities[:, rows]
-            bins = binned(
-                own,
-                own[::-1] if is_two_sided else 1 - own,
-                is_own[:, rows],
-                weights[rows],
-                MOST_BINS // (2 * BUCKETS),
-                COARSENESS_BY_BUCKET,
-            )
+            keys = odds_bits(own, own[::-1] if is_two_sided else 1 - own)
+            bins = binned(keys, is_own[:, rows], weights[rows], MOST_BINS // (2 * BUCKETS), COARSENESS_BY_BUCKET)
             columns = {
                 "class": classes[bins.classes],
                 "bin": bins.numbers,

@@ -51,9 +51,12 @@ def holding(batches: list[pl.DataFrame]) -> Piece:
 
 def id_hashes(ids: pl.Series) -> pl.Series:
     """The same for 17 and "17", so that an id's type in one batch does not decide where it goes."""
-    if ids.dtype != pl.String or (numbers := ids.cast(pl.Int64, strict=False)).null_count() == len(ids):
+    if ids.dtype != pl.String or not (is_short := ids.str.len_bytes() <= len(str(-(2**63)))).any():
         return ids.hash(seed=1)
-    return numbers.hash(seed=1).zip_with(numbers.is_not_null(), ids.hash(seed=1))
+    if (numbers := ids.cast(pl.Int64, strict=False)).null_count() == len(ids):
+        return ids.hash(seed=1)
+    is_number = numbers.is_not_null() & is_short
+    return numbers.hash(seed=1).zip_with(is_number, ids.hash(seed=1))
 
 
 def with_one_id_type(*frames: pl.DataFrame) -> list[pl.DataFrame]:

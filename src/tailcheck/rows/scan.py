@@ -9,7 +9,7 @@ import polars as pl
 from tailcheck.engine.stream import Narrowable, Piece, holding
 from tailcheck.schemas.errors import InputError
 from tailcheck.sources.formats.detect import read_failure
-from tailcheck.sources.formats.shard import POSITION, READ_ERRORS, Shard
+from tailcheck.sources.formats.shard import POSITION, READ_ERRORS, Shard, holdable
 from tailcheck.sources.remote import scrubbed
 from tailcheck.sources.spelling import spelled_id
 from tailcheck.text.wording import listed, quoted
@@ -52,7 +52,7 @@ class Scan(Narrowable):
             raise read_failure(first.name, first.path, error) from None
 
     def schema(self) -> pl.Schema:
-        types = {f"#{index}": dtype for index, dtype in enumerate(self.shards[0].reader.types)}
+        types = {f"#{index}": holdable(dtype) for index, dtype in enumerate(self.shards[0].reader.types)}
         rows = self._prepare(pl.LazyFrame(schema={**types, POSITION: pl.UInt32()}))
         return rows.drop(ID_TEXT, strict=False).collect_schema()
 

@@ -15,7 +15,7 @@ from tailcheck.rows.roles import Role, bind, matches
 from tailcheck.rows.scan import Scan
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.errors import InputError
-from tailcheck.sources.formats.shard import DAY, POSITION, Shard, column
+from tailcheck.sources.formats.shard import DAY, POSITION, Shard, column, holdable
 from tailcheck.sources.source import Source
 from tailcheck.sources.spelling import spelled
 from tailcheck.text.wording import listed, quoted
@@ -214,7 +214,7 @@ class Table:
                 at for role, own in roles for at in own.values() if not role.startswith((SLICE, SHOWN, "time"))
             }
             for at, heading in enumerate(_own_headings(shard)):
-                dtype = shard.types[at]
+                dtype = holdable(shard.types[at])
                 is_plain = not dtype.is_nested() and dtype not in (pl.Object, pl.Binary, pl.Duration, pl.Null)
                 if is_plain and at not in taken and heading == shard.header[at] != DAY:
                     types[heading].add(dtype)
@@ -286,7 +286,7 @@ def _own_headings(shard: Shard) -> list[str]:
 
 
 def _raw(shard: Shard, index: int | None) -> pl.Expr:
-    if index is None:
+    if index is None or holdable(shard.types[index]) == pl.Null:
         return pl.lit(None, pl.String)
     values, dtype = column(index), shard.types[index]
     if dtype.is_nested():

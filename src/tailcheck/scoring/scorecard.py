@@ -14,7 +14,7 @@ from tailcheck.metrics.cells import NO_CLASS, Cells, Floats, Ints, Mask, Tallies
 from tailcheck.metrics.groups import design_effects, typical
 from tailcheck.metrics.intervals import average_interval, class_intervals
 from tailcheck.metrics.jackknife import Jackknife
-from tailcheck.metrics.ranking import Curve, lowest_odds
+from tailcheck.metrics.ranking import Curve, lowest_odds, lowest_odds_against
 from tailcheck.metrics.registry import CLASS_METRICS, METRICS, LabelSets, Losses, Totals
 from tailcheck.schemas.result import CalibrationBin, ClassScore, Interval, Record, Scores
 
@@ -159,19 +159,14 @@ class Scorecard:
     def _curves(self) -> list[Curve | None]:
         if not self.counts.ranks:
             return []
-        ranks = (
-            self.counts.ranks.by("class", "bin")
-            .frame.sort("bin", descending=True)
-            .partition_by("class", as_dict=True)
-        )
-        curves = {
-            code: Curve(
-                bins["positives"].to_numpy(),
-                bins["negatives"].to_numpy(),
-                lowest_odds(bins["bin"].to_numpy(), self.counts.ranks.coarseness),
-            )
-            for (code,), bins in ranks.items()
-        }
+        ranks, curves = self.counts.ranks, {}
+        ordered = ranks.by("class", "bin").frame.sort("bin", descending=True)
+        for (code,), bins in ordered.partition_by("class", as_dict=True).items():
+            numbers, own, others = (bins[name].to_numpy() for name in ("bin", "positives", "negatives"))
+            curves[code] = Curve(own, others, lowest_odds(numbers, ranks.coarseness))
+            if ranks.mirrored is not None:
+                odds = lowest_odds_against(numbers, ranks.coarseness)
+                curves[ranks.mirrored] = Curve(others[::-1], own[::-1], odds[::-1])
         return [curves.get(code) for code in self.codes.tolist()]
 
     def _losses(self) -> Losses | None:

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import polars as pl
@@ -54,7 +54,10 @@ class Reader:
 
     def rows(self, paths: list[str]) -> pl.LazyFrame:
         """The columns by position, and each row's POSITION as a person would count it."""
-        return by_position(without_extension_types(self.scan(paths)), self.header).with_row_index(POSITION, 1)
+        # Numbered in the scan itself: a later index would keep a filter from skipping row groups.
+        rows = without_extension_types(self.scan(paths).with_row_index("\0row", 1))
+        own = (pl.nth(index + 1).alias(f"#{index}") for index in range(len(self.header)))
+        return rows.select(pl.first().alias(POSITION), *own)
 
     def batches(self, shards: Sequence["Shard"], prepare: Prepare, size: int) -> Iterator[pl.DataFrame]:
         return stream(prepare(self.rows([shard.path for shard in shards])), size)
@@ -157,8 +160,13 @@ def column(index: int) -> pl.Expr:
     return pl.col(f"#{index}")
 
 
-def by_position(rows: pl.LazyFrame, header: Sequence[str]) -> pl.LazyFrame:
-    return rows.select(pl.nth(index).alias(f"#{index}") for index in range(len(header)))
+@cache
+def holdable(dtype: pl.DataType) -> pl.DataType:
+    """Null for a type that polars can name and not read, such as a 76-digit decimal. Unused, it does no harm."""
+    try:
+        return pl.Series(dtype=dtype).dtype
+    except pl.exceptions.InvalidOperationError:
+        return pl.Null()
 
 
 def without_extension_types(rows: pl.LazyFrame) -> pl.LazyFrame:
