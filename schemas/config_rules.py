@@ -7,6 +7,21 @@ from typing import Any
 from tailcheck.schemas.config import Config
 
 _NO_RULES = ("data.predictions", "store", "notify", "schedule", "cluster")
+# The rules that decide what is counted, and those that judge the counts.
+READING_KEYS = (
+    "data.where",
+    "data.truth",
+    "columns.label",
+    "columns.prediction",
+    "columns.score",
+    "columns.threshold",
+    "columns.probabilities",
+    "columns.time",
+    "columns.count",
+    "labels",
+    "split.test",
+)
+JUDGING_KEYS = ("gate", "rare", "regression", "monitor", "severity")
 _PATHS = ("data.train", "data.truth", "regression.baseline", "regression.retrains")
 
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from tailcheck.schemas.config import Config, duration
 from tailcheck.schemas.config_file import ConfigLike, read_config
-from tailcheck.schemas.errors import InputError, UnavailableError
+from tailcheck.schemas.errors import InputError, UnavailableError, config_error
 from tailcheck.schemas.records import ModelStatus, Promotion
 from tailcheck.schemas.result import EXIT_CODES, Result
 from tailcheck.store.history import latest_summaries
@@ -15,11 +15,17 @@ TIME_TO_RUN = datetime.timedelta(hours=1)
 NOTICE = datetime.timedelta(days=14)
 
 
-def status_of(config: ConfigLike) -> ModelStatus:
+def _status_of(config: ConfigLike, owners: dict[str, tuple[str, Config]]) -> ModelStatus:
+    """`owners` has the first config that was seen for each store."""
     name = where = "The config" if isinstance(config, dict) else str(config)
     try:
         settings = read_config(config)
         name = settings.name
+        first, other = owners.setdefault(Store(settings).root, (where, settings))
+        if other.data.predictions != settings.data.predictions:
+            raise config_error(
+                f"{first} and {where} share one name and one store, so their runs are mixed.", "Set name in each."
+            )
         return _status(settings, where)
     except (InputError, UnavailableError) as error:
         code = 2 if isinstance(error, InputError) else 3
@@ -50,10 +56,11 @@ def _status(config: Config, where: str) -> ModelStatus:
         return known
     due = _next_due(config, result) if "schedule" in config.model_fields_set else now
     is_overdue = due + TIME_TO_RUN < now
+    faults = [check for check in result.with_status("fail") if not check.judges_model]
     return known.replaced(
         code=2 if is_overdue else EXIT_CODES[result.verdict],
         verdict=result.verdict,
-        reason=result.reasons(),
+        reason=faults[0].message if faults else result.reasons(),
         run_id=result.run_id,
         created=result.created,
         overdue_since=due if is_overdue else None,
@@ -66,9 +73,12 @@ def _latest(store: Store, config: Config) -> Result | None:
     runs = store.run_ids()
     result = store.run(runs[-1]) if runs else None
     if result is not None and result.date < _day_of(result, config) - duration(config.data.lag or "0d"):
-        result = store.run(
-            max((own["date"] if own else "", run) for run, own in latest_summaries(store).items())[1]
-        )
+        # A run cannot stand for a day later than its own.
+        days = {
+            run: min(own["date"], own["created"][:10]) if own else ""
+            for run, own in latest_summaries(store).items()
+        }
+        result = store.run(max(days, key=lambda run: (days[run], run)))
     return result
 
 
@@ -87,4 +97,6 @@ def _next_due(config: Config, result: Result) -> datetime.datetime:
 
 def status(*configs: ConfigLike) -> list[ModelStatus]:
     """Worst first. Without a config, that of the working folder."""
-    return sorted(map(status_of, configs or ["tailcheck.toml"]), key=lambda one: (-one.code, one.name))
+    owners: dict[str, tuple[str, Config]] = {}
+    models = [_status_of(config, owners) for config in configs or ["tailcheck.toml"]]
+    return sorted(models, key=lambda one: (-one.code, one.name))

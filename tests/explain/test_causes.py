@@ -125,3 +125,11 @@ def test_a_lost_class_is_one_finding_in_words():
         "class 0 (12)" in first.remedy,
     ) == (True, 3, True)
     assert result.headline().startswith("BLOCKED model: no longer found (class 1)")
+
+
+@pytest.mark.parametrize("shape", ["secret{}@example.com", "my secret number is {} as you know"])
+def test_a_few_addresses_or_sentences_are_named_only_if_shown(shape):
+    old = OLD.with_columns(note=pl.format(shape, pl.col("id") % 7))
+    new = broken(pl.col("id") % 7 == 3, old)
+    assert "secret" not in tailcheck.compare(old, new).model_dump_json()
+    assert tailcheck.compare(old, new, overrides={"columns.show": ["note"]}).causes[0].columns == ["note"]

@@ -1,6 +1,8 @@
 """Evidence that adds up over nights."""
 
 import datetime
+import shutil
+import tomllib
 from pathlib import Path
 
 import polars as pl
@@ -90,3 +92,69 @@ def test_a_config_with_a_misspelt_key_is_filed_under_its_name_and_the_date():
     write("x.toml", f'name = "fraud"\n{CONFIG}gate.macro_fl = 0.5')
     result = tailcheck.check("x.toml", date=day(0))
     assert (result.verdict, result.name, result.date) == ("invalid", "fraud", day(0))
+
+
+def test_filling_in_older_and_weaker_days_does_not_end_an_alarm():
+    last = nights(*[BAD] * 8, *[GOOD] * 8, *[BAD] * 5)
+    shutil.rmtree(".tailcheck")
+    assert not tailcheck.check(date=f"{day(8)}..{last}").passed
+    tailcheck.check(date=f"{day(0)}..{day(7)}")
+    assert found(tailcheck.check(date=last)) == {"monitor.recall:c"}
+
+
+def test_nights_that_were_read_another_way_do_not_replace_the_real_ones():
+    last = nights(*[GOOD] * 8, *[BAD] * 5)
+    assert tailcheck.check(
+        date=f"{day(8)}..{day(11)}", overrides={"data.where": "label = prediction or label <> 'c'"}
+    )
+    assert found(tailcheck.check(date=last)) == {"monitor.recall:c"}
+
+
+def test_promoting_a_night_before_the_alarm_does_not_accept_the_slide():
+    last = nights(*[GOOD] * 8, *[BAD] * 14)
+    tailcheck.promote(tailcheck.check(date=day(8)))
+    assert found(tailcheck.check(date=last)) == {"monitor.recall:c"}
+
+
+@pytest.mark.parametrize(("later", "failed"), [("c>c*30 c>a*20", set()), ("c>c*12 c>a*38", {"monitor.recall:c"})])
+def test_an_accepted_class_is_watched_at_its_new_level(later, failed):
+    last = nights(*["c>c*46 c>a*4"] * 8, *["c>c*30 c>a*20"] * 4, *[later] * 3)
+    tailcheck.promote(tailcheck.check(date=day(11)), force=True, reason="accepted")
+    assert found(tailcheck.check(date=last)) == failed
+
+
+def test_labels_that_copy_the_predictions_are_implausible_until_a_person_confirms_them():
+    last = nights(*["c>c*300 c>a*60"] * 5)
+    rows = pl.read_parquet("p.parquet")
+    rows.with_columns(label=pl.when(pl.col("day") >= day(3)).then("prediction").otherwise("label")).write_parquet(
+        "p.parquet"
+    )
+    assert found(tailcheck.check(date=last)) == {"baseline.plausible"}
+    tailcheck.promote(force=True, reason="it is that good")
+    assert tailcheck.check(date=last).passed
+
+
+def test_a_class_with_a_row_or_two_is_left_to_the_monitor_without_warnings():
+    config = CONFIG.replace("gate.macro_f1 = 0.3", "gate.rare_recall = 0.2\nrare.min_support = 10")
+    result = tailcheck.check(date=nights(*["c>c"] * 4, "c>a", config=config))
+    assert (result.passed, found(result, "warn")) == (True, set())
+
+
+@pytest.mark.parametrize("outage", ["a>b*900 b>a*400", "c>a*200"])
+def test_an_outage_in_the_past_lowers_neither_the_floors_nor_the_reference(cli, outage):
+    def floors(*cells):
+        shutil.rmtree(".tailcheck", ignore_errors=True)
+        nights(*cells, config="")
+        done = cli("init", "p.parquet", "--time", "day", "--force")
+        return done.text, tomllib.loads(Path("tailcheck.toml").read_text())["gate"]
+
+    usual = "c>c*90 c>a*10"
+    (_, clean), (text, own) = floors(*[usual] * 28), floors(*[usual] * 9, f"{usual} {outage}", *[usual] * 18)
+    assert (own, f"an outage: {day(9)}" in text) == (pytest.approx(clean, abs=0.05), True)
+
+
+def test_init_waives_a_class_that_is_never_found_for_a_while_only(cli):
+    nights(*["c>a*8"] * 10, config="")
+    assert "never finds c" in cli("init", "p.parquet", "--time", "day", "--force").text
+    config = tomllib.loads(Path("tailcheck.toml").read_text())
+    assert ([waiver["class"] for waiver in config["waiver"]], "classes" in config["gate"]) == (["c"], False)

@@ -146,3 +146,12 @@ def test_corrected_labels_do_not_add_up_over_automatic_promotions(tmp_path):
         for first in (0, 30, 60)
     ]
     assert verdicts == ["passed", "passed", "invalid"]
+
+
+def test_retrains_on_few_rows_cannot_excuse_the_loss_of_most_of_a_class(tmp_path):
+    for run, recall in enumerate((0.6, 0.8, 1)):
+        classes([2000] * 5 + [10], [0.8] * 5 + [recall]).write_csv(tmp_path / f"{run}.csv")
+    before, after = (classes([2000] * 5 + [60], [0.8] * 5 + [recall]) for recall in (0.95, 0.35))
+    assert (
+        "regression.recall" in compared(before, after, regression__retrains=str(tmp_path / "*.csv")).explanation()
+    )

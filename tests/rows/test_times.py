@@ -101,3 +101,18 @@ def test_a_filter_on_a_column_reaches_the_scan(kind):
     rows.write_parquet("p") if kind is Parquet else rows.write_delta("p")
     plan = open_columnar(kind, "p", "p").reader.rows(["p"]).filter(pl.col("#0") == 2).explain()
     assert ("SELECTION" in plan, "FILTER" in plan) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("delay", "dropped", "failed"), [(0, [], set()), (0, [30], {"ids.matched"}), (0, [5], set()), (3, [], set())]
+)
+def test_labels_with_the_same_times_show_a_days_missing_predictions(delay, dropped, failed):
+    ROWS.select("id", "label", TIME + pl.duration(hours=delay)).write_csv("labels.csv")
+    ROWS.drop("label").filter(~pl.col("id").is_in(dropped)).write_parquet("p.parquet")
+    config = {
+        "data.predictions": "p.parquet",
+        "data.truth": "labels.csv",
+        "columns.time": "ts",
+        "gate.accuracy": 0.5,
+    }
+    assert found(tailcheck.check(config, date="2026-03-28", outputs={"errors": "wrong.csv"})) == failed

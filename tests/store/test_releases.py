@@ -151,3 +151,32 @@ def test_junit_names_are_unique():
         ),
     )
     assert len(names) == len(set(names)) > 1
+
+
+def test_a_run_that_passed_by_an_override_replaces_the_baseline_only_by_force(cli):
+    checked()
+    tailcheck.promote()
+    result = checked(BAD, overrides={"gate.macro_f1": 0.1, "regression": False}, promote=True)
+    assert (result.passed, found(result, "warn"), cli("promote").code) == (True, {"promotion.allowed"}, 2)
+    assert len(tailcheck.history().promotions) == 1
+    assert tailcheck.promote(force=True, reason="accepted").forced
+
+
+def test_nothing_is_overridden_after_init(cli):
+    table(GOOD).write_csv("p.csv")
+    cli("init", "p.csv")
+    assert ((done := cli("status")).code, "OVERRIDDEN" in done.text) == (0, False)
+
+
+def test_status_is_not_misled_by_a_shared_name_or_a_future_date():
+    checked(date="2999-01-01")
+    checked(BAD)
+    tailcheck.check(predictions=table(GOOD), date="2020-01-01")
+    assert tailcheck.status()[0].code == 1
+    other = write("other.toml", CONFIG.replace("p.csv", "q.csv"))
+    assert "share one name" in tailcheck.status("tailcheck.toml", other)[0].reason
+
+
+def test_markdown_for_several_models_shows_what_was_waived():
+    waiver = {"check": "gate.macro_f1", "reason": "relabelling", "expires": datetime.date(2999, 1, 1)}
+    assert "relabelling" in markdown.render([gate(BAD, gate={"macro_f1": 0.8}, waiver=[waiver])] * 2)

@@ -4,22 +4,24 @@ import datetime
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from tailcheck.api import check, promote
+from tailcheck.api import promote
 from tailcheck.cli.app import Options
 from tailcheck.cli.init_nightly import recent_days, start_nightly
 from tailcheck.cli.options import settings_from, sources_of
 from tailcheck.cli.progress import showing_progress
 from tailcheck.gate.advice import Advice, advise, beats_chance, rows_to_label
+from tailcheck.gate.nightly_advice import ordinary
 from tailcheck.reports import terminal
 from tailcheck.reports.starter import render_config
 from tailcheck.rows.table import Table
 from tailcheck.run.request import Request
-from tailcheck.run.steps import Run, begin, load, metrics, validate
+from tailcheck.run.steps import Run, begin, execute, load, metrics, validate
 from tailcheck.schemas.config import Monitor, duration
 from tailcheck.schemas.config_file import DEFAULT_FILE, default_name, read_config
 from tailcheck.schemas.errors import config_error
@@ -49,7 +51,10 @@ def command(options: Options) -> int:
         ]
     # The latest days may still be waiting for their labels.
     sound = [pair for pair in scored if pair[1].scores and sum(c.support > 0 for c in pair[1].classes) > 1]
-    run, result, text_column = max(sound, key=lambda pair: pair[1].rows) if sound else scored[-1]
+    usual = {night.date for night in ordinary([night for _, night, _ in sound])} if sound else set()
+    run, result, text_column = max(
+        sound, key=lambda pair: (pair[1].date in usual, pair[1].rows), default=scored[-1]
+    )
     faults = [check for check in result.with_status("fail") if not rule_of(check).adjustable]
     if faults or run.plan is None:
         terminal.show(console, result, gating=False)
@@ -126,7 +131,9 @@ def _first_baseline(path: Path, settings: dict[str, Any], table: str) -> str:
         return "Nothing was promoted, since the config does not use a promoted run."
     if store.last_promotion()[0]:
         return "The baseline that was promoted earlier stays. To replace it, check and then `tailcheck promote`."
-    result = check(path, overrides={**sources, "regression": False})
+    run = begin(Request("check", path, {**sources, "regression": False}, save=True))
+    # There is nothing to compare with yet, so the user has overridden nothing.
+    result = execute(replace(run, plan=run.plan and replace(run.plan, overridden=[])))
     if not result.passed:
         return "Nothing was promoted. Once the inputs are valid, run `tailcheck check` and `tailcheck promote`."
     promote(result, config=path, overrides=sources, reason="init")

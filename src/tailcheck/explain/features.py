@@ -15,6 +15,8 @@ from tailcheck.rows.expressions import NO_VALUE
 
 MOST_VALUES, MOST_WORDS, QUANTILES = 100, 300, 48
 _SAMPLE = 4096
+# An e-mail address or a sentence, where a category would be a name.
+_PERSONAL = r"\S@\S+\.[A-Za-z]|(\S+\s+){5}"
 _KEYWORDS = "and|or|not|in|is|as|on|by|to|all|any|end|case|when|then|else|from|where|group|order|select|table|user|null|true|false|date|time|interval|like|between"
 
 
@@ -173,7 +175,7 @@ class Survey:
             return Ranges(self.column, is_text, pl.Series(marks, dtype=pl.Float64), exact=not self.has_many)
         if len(known) and known.str.contains(r"^\d{4}-\d\d-\d\d").all():
             return Ranges(self.column, True, _quantiles(known).str.head(16).unique().sort())
-        if not self.has_many:
+        if not self.has_many and (self.is_shown or not known.str.contains(_PERSONAL).any()):
             return Feature(self.column, is_text, known.sort())
         # Of a column that is not shown, only whether it is missing: its values could name someone.
         return (

@@ -24,7 +24,7 @@ def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: d
     evidence, config, whole = case.evidence, case.config, case.whole
 
     def judged(case: Case, found: Iterable[Check] = ()) -> list[Check]:
-        checks = monitor.with_absences_excused(
+        checks = monitor.without_nightly_noise(
             case, [*found, *(check for judge in JUDGES for check in judge(case))]
         )
         return apply_waivers(apply_severities(checks, config), config.waiver, today, evidence.vocabulary)

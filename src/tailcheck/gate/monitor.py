@@ -1,7 +1,8 @@
 """The `monitor.recall` check: a class that has few rows a night is judged across nights."""
 
 import datetime
-from bisect import bisect_left
+from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from tailcheck.gate.case import Case, judge
-from tailcheck.metrics.cells import Floats, Ints, Mask
-from tailcheck.metrics.monitor import Sums, add_up, surprise
+from tailcheck.metrics.cells import Floats, Ints, ratio
+from tailcheck.metrics.monitor import Sums, sums_of, surprise
 from tailcheck.schemas.config import duration
 from tailcheck.schemas.result import Check, Night, Slip
-from tailcheck.schemas.rule import SLACK, model_rule
+from tailcheck.schemas.rule import model_rule, rule_of
 from tailcheck.text.wording import clipped, listed, plural
+from tailcheck.validate.baseline import check_plausible
 
 MONITOR_RECALL = model_rule("monitor.recall", "recall has stayed down", "misses")
 
@@ -28,13 +30,10 @@ class Watch:
     rows: Floats
     reference: int
     sums: Sums | None
-    # A person has promoted since this reference began, which accepts the falls that there were.
-    accepted: Mask
 
     @property
     def falling(self) -> list[int]:
-        is_over = self.sums.evidence > self.sums.limit + SLACK if self.sums else False
-        return np.flatnonzero(is_over & ~self.accepted).tolist()
+        return np.flatnonzero(self.sums.is_down).tolist() if self.sums else []
 
 
 def nights_of(case: Case) -> dict[datetime.date, Night]:
@@ -65,18 +64,29 @@ def watch_of(case: Case) -> Watch | None:
         np.add.at(hits[at], places[labels], nights[day]["hits"])
         np.add.at(rows[at], places[labels], nights[day]["support"])
     hits, rows = hits[:, :-1] * ~vocabulary.excluded, rows[:, :-1] * ~vocabulary.excluded
-    starts = sorted({0, *(bisect_left(days, day) for day in case.past.fresh_starts if day <= days[-1])})
-    full = [start for start in starts if len(days) - start > reference]
-    start, accepted = (full or starts)[-1], np.zeros(hits.shape[1], bool)
 
-    def sums_until(end: int) -> Sums:
-        return add_up(hits[start:end], rows[start:end], reference, settings.false_alarms)
+    def starting(first: datetime.date) -> Watch:
+        at, sums = bisect_left(days, first), None
+        if len(days) - at > reference:
+            promotions = {
+                bisect_left(days, day) - at for day in case.past.fresh_starts if first <= day <= days[-1]
+            }
+            sums = sums_of(hits[at:], rows[at:], reference, sorted(promotions), settings.false_alarms)
+        return Watch(days[at:], hits[at:], rows[at:], reference, sums)
 
-    for later in starts[starts.index(start) + 1 :]:
-        accepted |= (then := sums_until(later + 1)).evidence > then.limit + SLACK
-    return Watch(
-        days[start:], hits[start:], rows[start:], reference, sums_until(len(days)) if full else None, accepted
-    )
+    # Filling in older days moves the reference back, which must not end an alarm.
+    in_use = _first_days_in_use(list(case.past.nights), reference)
+    firsts = dict.fromkeys([days[0], *(day for day in in_use if day <= days[-1])])
+    return max(map(starting, firsts), key=lambda one: len(one.falling))
+
+
+def _first_days_in_use(stored: list[datetime.date], reference: int) -> Iterator[datetime.date]:
+    """Where the reference began each time that a new day was judged. `stored` is in the order of first storing."""
+    earlier: list[datetime.date] = []
+    for day in stored:
+        if bisect_left(earlier, day) >= reference:
+            yield earlier[0]
+        insort(earlier, day)
 
 
 def slips_of(case: Case) -> dict[str, Slip]:
@@ -93,15 +103,18 @@ def monitor(case: Case) -> Iterator[Check]:
     if not (watch := watch_of(case)):
         return
     yield from _absences(case, watch)
+    yield from () if case.change else _plausibility(case, watch)
     if case.past.unreadable:
         message = f"The monitor lacks {plural(len(case.past.unreadable), 'run')}: {case.past.unreadable[0]}"
         yield MONITOR_RECALL.warned(message, "Check that day again.", binding=False)
     if not (sums := watch.sums):
         message = f"The monitor has {min(len(watch.days), watch.reference)} of the {watch.reference} days of its reference, and judges the days after them."
-        yield MONITOR_RECALL.skipped(message, "To fill in the past: tailcheck check --date FROM..TO")
+        remedy = "To fill in the past: tailcheck check --date FROM..TO" * (len(watch.days) < watch.reference)
+        yield MONITOR_RECALL.skipped(message, remedy)
         return
-    names, span = case.evidence.vocabulary.classes, f"{watch.days[0]} to {watch.days[watch.reference - 1]}"
+    names = case.evidence.vocabulary.classes
     for at in watch.falling:
+        span = " to ".join(str(watch.days[night]) for night in np.flatnonzero(sums.is_reference[:, at])[[0, -1]])
         hits, rows = (counts[sums.began[at] :, at].sum() for counts in (watch.hits, watch.rows))
         yield MONITOR_RECALL.failed(
             f"{clipped(names[at])}: recall has been {hits / rows:.3f} since {watch.days[sums.began[at]]} ({hits:,.0f} of {plural(rows, 'row')}), against {sums.level[at]:.3f} from {span}.",
@@ -111,39 +124,55 @@ def monitor(case: Case) -> Iterator[Check]:
             threshold=sums.level[at],
         )
     if not watch.falling:
-        watched = int(np.count_nonzero((sums.level > 0) & ~watch.accepted))
-        message = f"None of {plural(watched, 'class')} has stayed under its recall of {span}."
+        watched = int(np.count_nonzero(sums.level > 0))
+        message = f"None of {plural(watched, 'class')} has stayed under the recall of its reference."
         yield MONITOR_RECALL.passed(message, binding=bool(watched))
 
 
+def _plausibility(case: Case, watch: Watch) -> Iterator[Check]:
+    """Labels that are a copy of the predictions would look like the best night ever."""
+    since = max(
+        (bisect_left(watch.days, day) for day in case.past.fresh_starts if day <= watch.days[-1]), default=0
+    )
+    rows, hits = (counts[since:].sum(axis=1) for counts in (watch.rows, watch.hits))
+    if len(rates := ratio(rows - hits, rows, 0.0)[:-1][: watch.reference]):
+        yield from check_plausible(rows[-1] - hits[-1], float(np.median(rates)) * rows[-1], "earlier nights'")
+
+
 def _absences(case: Case, watch: Watch) -> Iterator[Check]:
-    earlier, names = watch.rows[:-1][: watch.reference].sum(axis=0), case.evidence.vocabulary.classes
+    names, before = case.evidence.vocabulary.classes, watch.rows[:-1]
+    is_reference = watch.sums.is_reference[:-1] if watch.sums else np.ones(before.shape, bool)
+    earlier = ratio((before * is_reference).sum(axis=0), before.sum(axis=1) @ is_reference, 0.0)
     assert case.config.monitor
     tonight, most = watch.rows[-1], surprise(len(names), case.config.monitor.false_alarms)
     # Scaled by the classes that remain, so that a large class's absence cannot shrink its own expected rows.
-    due = earlier * tonight.sum() / max(earlier[tonight > 0].sum(), 1) * (tonight == 0) * ~watch.accepted
+    due = earlier * tonight.sum() / max(earlier[tonight > 0].sum(), 1e-9) * (tonight == 0)
     for at in np.flatnonzero(due >= most).tolist():
         message = f"{clipped(names[at])}: no rows on {watch.days[-1]}, where about {due[at]:,.0f} were due."
         yield MONITOR_RECALL.failed(
             message, "Check the export. List a retired class in labels.exclude.", class_=names[at]
         )
-    if quiet := [clipped(names[at]) for at in np.flatnonzero((due > 0) & (due < most)).tolist()]:
+    is_quiet = (tonight == 0) & (due < most) & ~case.evidence.vocabulary.excluded
+    if len(before) and (quiet := [clipped(names[at]) for at in np.flatnonzero(is_quiet).tolist()]):
         yield MONITOR_RECALL.warned(
             f"No rows of {listed(quiet)} on {watch.days[-1]}, which chance explains.", binding=False
         )
 
 
-def with_absences_excused(case: Case, checks: list[Check]) -> list[Check]:
-    """Once earlier nights say how many rows are due, the monitor alone judges a class that has none."""
+def without_nightly_noise(case: Case, checks: list[Check]) -> list[Check]:
+    """Once there are earlier nights, the monitor alone judges a class that has no rows, or too few for a floor."""
     if not (case.config.monitor and any(day < case.evidence.days[-1] for day in case.past.nights)):
         return checks
-    absent = {entry.label for entry in case.whole.classes if not entry.support}
-    return [
-        check.replaced(status="warn", binding=False)
-        if check.status == "fail"
-        and check.class_ in absent
-        and check.judges_model
-        and check.id != MONITOR_RECALL.id
-        else check
-        for check in checks
-    ]
+    rows, kept, excused = {entry.label: entry.support for entry in case.whole.classes}, [], defaultdict(list)
+    for check in checks:
+        least = {"fail": 1, "warn": case.config.rare.min_support}.get(check.status, 0)
+        if check.judges_model and check.id != MONITOR_RECALL.id and rows.get(check.class_ or "", least) < least:
+            excused[rule_of(check)].append(check)
+        else:
+            kept.append(check)
+    for rule, own in excused.items():
+        names = listed(list(dict.fromkeys(clipped(check.class_ or "") for check in own)))
+        skipped = rule.skipped(f"Too few rows for {rule.id}, and so left to the monitor: {names}.")
+        # The rule may still have judged the other classes.
+        kept.append(skipped.replaced(binding=any(check.binding and check.status == "warn" for check in own)))
+    return kept

@@ -1,12 +1,14 @@
 """Floors that ordinary nights pass, for `tailcheck init --time`. They catch a crash; the monitor catches a slide."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from tailcheck.gate.advice import Advice, rounded_down
-from tailcheck.metrics.cells import ratio
+from tailcheck.metrics.cells import Floats, ratio
 from tailcheck.metrics.intervals import wilson
+from tailcheck.metrics.monitor import outages
 from tailcheck.schemas.result import Result
 
 # The floors are the worst that this many simulated quiet nights give: about ten years of them.
@@ -15,14 +17,22 @@ MIN_SUPPORT = 10
 LOWEST_USEFUL_FLOOR = 0.05
 
 
-def advise_nightly(nights: Sequence[Result]) -> Advice:
+def _counts(nights: Sequence[Result]) -> tuple[list[str], Floats]:
+    """The classes; and their hits, rows and predictions, with a row a class and a column a night."""
     names = sorted({entry.label for night in nights for entry in night.classes if not entry.excluded})
     by_name = [
         {entry.label: (entry.hits, entry.support, entry.predicted) for entry in night.classes} for night in nights
     ]
-    hits, rows, predicted = np.array(
-        [[night.get(name, (0, 0, 0)) for name in names] for night in by_name], float
-    ).T
+    return names, np.array([[night.get(name, (0, 0, 0)) for name in names] for night in by_name], float).T
+
+
+def ordinary(nights: Sequence[Result]) -> list[Result]:
+    hits, rows, _ = _counts(nights)[1]
+    return list(compress(nights, ~outages(hits.T, rows.T)))
+
+
+def advise_nightly(nights: Sequence[Result]) -> Advice:
+    names, (hits, rows, predicted) = _counts(nights)
     macro = np.array([night.scores.macro.f1 for night in nights if night.scores])
     sizes, random = np.array([night.rows for night in nights]), np.random.default_rng(0)
     shape = min(NIGHTS, max(200, 4_000_000 // len(names))), len(names)
@@ -45,14 +55,14 @@ def advise_nightly(nights: Sequence[Result]) -> Advice:
         support >= MIN_SUPPORT, ratio(found, support, 1.0), wilson(found, np.maximum(support, 1e-9))[1]
     )
     safe = np.minimum(judged.min(axis=0), ratio(hits.sum(axis=1), rows.sum(axis=1), 1.0))
-    is_weak = safe < LOWEST_USEFUL_FLOOR
+    is_weak, is_lost = safe < LOWEST_USEFUL_FLOOR, (hits.sum(axis=1) == 0) & (rows.sum(axis=1) >= MIN_SUPPORT)
     return Advice(
         macro_f1=max(rounded_down(float(macro_floor)), 0.01),
         rare_recall=rounded_down(float(safe[~is_weak].min())) if not is_weak.all() else 0.0,
-        weak={names[at]: 0.0 for at in np.flatnonzero(is_weak)},
+        weak={names[at]: 0.0 for at in np.flatnonzero(is_weak & ~is_lost)},
         false_blocks=None,
         min_rows=max(1, int(sizes.min()) // 2),
         min_support=MIN_SUPPORT,
         too_small=[],
-        never_found=[],
+        never_found=list(compress(names, is_lost)),
     )

@@ -15,6 +15,8 @@ from tailcheck.text.wording import listed, plural
 BASELINE_RETRAINS = Rule("baseline.retrains", forceable=True)
 FEWEST_RETRAINS = 3
 MOST_FROM_THE_MEDIAN = 0.05
+# Retrains that were tested on few rows, or each on its own, could otherwise excuse any fall in a class's recall.
+MOST_EXCUSED = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Retrains:
     def recall_noise(self, names: Sequence[str]) -> tuple[Floats, Floats]:
         """For each of these classes, the drop that retraining explains, and its standard deviation."""
         found = np.array([self._recall_noise.get(name, (0.0, 0.0)) for name in names]).reshape(-1, 2)
-        return found[:, 0], found[:, 1]
+        return np.minimum(found[:, 0], MOST_EXCUSED), found[:, 1]
 
     def noise_of(self, score: Callable[[Result], float | None]) -> float:
         """0 unless every run has that score."""

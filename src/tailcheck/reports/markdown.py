@@ -73,9 +73,10 @@ def verdict(result: Result) -> str:
 
 
 def _several(results: Sequence[Result]) -> str:
-    """Failures come first, each with as many findings as a comment on a pull request has room for."""
+    """Failures come first, waived ones too, each with as many findings as a comment on a pull request has room for."""
     failed = sorted(
-        (result for result in results if not result.passed), key=lambda result: result.verdict != "blocked"
+        (result for result in results if not result.passed or result.with_status("waived")),
+        key=lambda result: (result.passed, result.verdict != "blocked"),
     )
     passed = [[result.name, str(result.date), result.reasons()] for result in results if result.passed]
     passes = table(Grid("Passed", ["model", "day", "scores"], passed[:100], (0, 1, 2), max(0, len(passed) - 100)))
@@ -87,7 +88,7 @@ def _several(results: Sequence[Result]) -> str:
             )
             for result in failed[:100]
         ]
-        more = f"… and {len(failed) - 100:,} more that did not pass." * (len(failed) > 100)
+        more = f"… and {len(failed) - 100:,} more with failures." * (len(failed) > 100)
         if len(page := joined(f"## {len(passed)} of {len(results)} passed", *blocks, more, passes)) < LONGEST:
             break
     return page[:LONGEST]

@@ -83,10 +83,15 @@ def _data(result: Result, advice: Advice, data: dict[str, Any]) -> Table:
     remarks = (
         "" if "train" in data else 'train = "train.csv"  # tells which classes are rare, and checks the split\n'
     )
+    stale = (
+        '"36h"  # a stale file fails'
+        if advice.false_blocks is not None
+        else '"6h"  # a day whose rows stop early fails'
+    )
     return _table(
         data | {"min_rows": data.get("min_rows", advice.min_rows)},
         {"min_rows": f"a cut-off export fails; today {result.rows:,}"},
-        f'{remarks}max_age = "36h"  # a stale file fails',
+        f"{remarks}max_age = {stale}",
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from tailcheck.rows.scan import ID_TEXT
+from tailcheck.rows.times import clock_of
 from tailcheck.schemas.config import Config
 from tailcheck.sources.formats.repair.layout import THOUSANDS
 from tailcheck.sources.formats.shard import Shard, column
@@ -14,6 +15,8 @@ from tailcheck.sources.spelling import natural_order, spelled, spelled_id, trimm
 SLICE, KEY, SHOWN = "slice:", "key:", "show:"
 # A column that the predictions and the labels both have, and on which they must agree.
 SHARED = "shared:"
+# The time of a row, where the predictions and the labels both have it.
+INSTANT = "time in both"
 # For each role, its columns by position. A pattern's are keyed by class, and a single column by "".
 Binding = dict[str, dict[str, int]]
 # The prediction of a score under its threshold. The vocabulary knows which class that is.
@@ -139,6 +142,8 @@ class Canonical:
         values, dtype = column(index), shard.types[index]
         if role.startswith(SHOWN):
             return spelled(values, dtype)
+        if role == INSTANT:
+            return clock_of(shard, index, self.config.schedule.timezone).local
         if role == "kept":
             return values.fill_null(False)
         if role == "score" and self.config.columns.score and self.config.columns.score.margin:

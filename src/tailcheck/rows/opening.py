@@ -4,12 +4,13 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tailcheck.rows.canonical import KEY
+from tailcheck.rows.canonical import INSTANT, KEY
 from tailcheck.rows.roles import Role, bind, hints_for, roles_of, with_computed_columns
 from tailcheck.rows.table import Part, Table
 from tailcheck.rows.times import every_day, narrow, on_days
 from tailcheck.rows.truth import with_join_key
 from tailcheck.schemas.config import Config, Location
+from tailcheck.schemas.conflicts import is_dated
 from tailcheck.sources.source import Frame, open_source
 from tailcheck.sources.workspace import Workspace
 
@@ -47,7 +48,19 @@ class Opener:
         ):
             # Binding every role at once refuses a column that would be both the label and the prediction.
             bind(truth.shards[0], list(roles.values()))
+        main, truth = self._with_instants(main, truth)
         return replace(main, truth=truth)
+
+    def _with_instants(self, main: Table, truth: Table) -> tuple[Table, Table]:
+        """Labels that have the time column too may tell which of them belong to the run's days."""
+        data = self.config.data
+        if "time" not in main or data.extra_labels is not None or is_dated(data.truth):
+            return main, truth
+        name = main.shards[0].header[main.binding["time"][""]]
+        if not all(name in shard.reader.header for table in (main, truth) for shard in table.shards):
+            return main, truth
+        role = Role(INSTANT, "columns.time", name, True)
+        return replace(main, roles=[*main.roles, role]), replace(truth, roles=[*truth.roles, role])
 
     def training(self) -> Table | None:
         if self.config.data.train is None:

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from tailcheck.engine.stream import Stream
-from tailcheck.rows.canonical import KEY, SHARED, SHOWN, SLICE, Binding, Canonical, probability_classes
+from tailcheck.rows.canonical import INSTANT, KEY, SHARED, SHOWN, SLICE, Binding, Canonical, probability_classes
 from tailcheck.rows.roles import Role, bind, matches
 from tailcheck.rows.scan import Scan
 from tailcheck.schemas.config import Config
@@ -244,7 +244,7 @@ class Table:
                 ]
                 if (
                     headings
-                    and not role.name.startswith((SHARED, KEY, SHOWN, "day"))
+                    and not role.name.startswith((SHARED, KEY, SHOWN, INSTANT, "day"))
                     and not (role.name == "n" and table.is_counted_by_database)
                 ):
                     name = {"n": "count", "kept": "where"}.get(role.name, role.name.replace(":", " "))

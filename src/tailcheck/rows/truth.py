@@ -12,7 +12,7 @@ from tailcheck.engine.stream import Stream
 from tailcheck.engine.tally import EXAMPLE_IDS, Tally, WithExamples, tallied
 from tailcheck.engine.unique import read_unique
 from tailcheck.metrics.exact import at_least
-from tailcheck.rows.canonical import SHARED
+from tailcheck.rows.canonical import INSTANT, SHARED
 from tailcheck.rows.roles import Role
 from tailcheck.rows.table import LINE, RAW, Raw, Table
 from tailcheck.schemas.conflicts import is_by_day, is_dated
@@ -23,6 +23,8 @@ from tailcheck.sources.spelling import texts
 from tailcheck.text.wording import listed, plural, quoted
 
 _ROWS_TO_TELL_A_HEADER = 20
+_LABELLED_AT = "time of the label"
+_PREDICT_ALL = "Predict every labelled row: the missing ones may be the hard ones. If the labels cover more than this run, set data.extra_labels = true."
 _SCORES = ("prediction", "probabilities", "score")
 
 
@@ -109,7 +111,8 @@ def labelled_rows(main: Table, engine: Engine, *, raw: Raw | None = None) -> tup
     _refuse_shared_header(main, truth)
     repeated = [name for name in labels.schema if name.startswith((RAW, LINE)) and name in predictions]
     shared = {name: f"truth {name}" for name in labels.schema if name.startswith(SHARED)}
-    labels = engine.map(labels, lambda batch: batch.drop(repeated).rename(shared))
+    twins = shared | ({INSTANT: _LABELLED_AT} if INSTANT in labels else {})
+    labels = engine.map(labels, lambda batch: batch.drop(repeated).rename(twins))
     sides = [
         read_unique(engine, rows, table.heading("id"), no_counts, _whole, _whole)[1]
         if by_id
@@ -131,6 +134,8 @@ def labelled_rows(main: Table, engine: Engine, *, raw: Raw | None = None) -> tup
         {row["side"]: row for row in found.where(pl.col("test")).by("side").frame.to_dicts()}, main, truth, by_id
     )
     _confirm_agreement(engine, joined, shared, main)
+    if INSTANT in twins:
+        _confirm_days_predicted(engine, joined, is_test, main, truth)
     if by_class:
         _judge_waiting_classes(tested.filter(pl.col("side") != ONLY_RIGHT), config.data.min_labelled or 0)
     unmatched = Unmatched(
@@ -141,7 +146,7 @@ def labelled_rows(main: Table, engine: Engine, *, raw: Raw | None = None) -> tup
     kept = (pl.col("side") == BOTH) | ((pl.col("side") == ONLY_RIGHT) & ~is_test)
     names = {} if by_id else {"id": "row"}
     return engine.map(
-        joined, lambda batch: _own_ids(batch.filter(kept).drop("side", *shared, *shared.values()).rename(names))
+        joined, lambda batch: _own_ids(batch.filter(kept).drop("side", *twins, *twins.values()).rename(names))
     ), unmatched
 
 
@@ -160,6 +165,24 @@ def _confirm_agreement(engine: Engine, joined: Stream, shared: dict[str, str], m
                 message,
                 "Put them in one order, or name the column that identifies a row with --id.",
             )
+
+
+def _confirm_days_predicted(engine: Engine, joined: Stream, is_test: pl.Expr, main: Table, truth: Table) -> None:
+    """Where every matched row has one time in both tables, the other labels of those days lack their predictions."""
+    keys = {
+        "side": pl.col("side"),
+        "on": pl.col(_LABELLED_AT).dt.date(),
+        "agrees": pl.col(INSTANT).eq_missing(pl.col(_LABELLED_AT)),
+    }
+    found = engine.count(
+        joined, lambda batch: Tally(tallied(batch.filter(is_test).select(**keys), list(keys)), tuple(keys))
+    ).frame
+    matched = found.filter(side=BOTH)
+    missing = found.filter(pl.col("on").is_in(matched["on"].implode()), side=ONLY_RIGHT)
+    if missing.height and matched["agrees"].all():
+        days = listed(missing["on"].sort().cast(pl.String).to_list())
+        message = f"{main.source.name} has no prediction for {plural(int(missing['n'].sum()), 'row')} that {truth.source.name} has for {days}."
+        raise InputError("ids.matched", message, _PREDICT_ALL)
 
 
 def _confirm_joinable(main: Table, truth: Table) -> None:
@@ -252,11 +275,7 @@ def _judge_matches(sides: dict[int, dict[str, int]], main: Table, truth: Table, 
     serves_other_days = is_by_day(main.config) and not is_dated(data.truth)
     if unpredicted and not (serves_other_days if data.extra_labels is None else data.extra_labels):
         message = f"{predictions} has no prediction for {plural(unpredicted, 'row')} of {labels}, such as {examples(ONLY_RIGHT)}."
-        raise InputError(
-            "ids.matched",
-            message,
-            "Predict every labelled row: the missing ones may be the hard ones. If the labels cover more than this run, set data.extra_labels = true.",
-        )
+        raise InputError("ids.matched", message, _PREDICT_ALL)
     if unlabelled and needed is None:
         message = f"{labels} has no label for {plural(unlabelled, 'row')} of {predictions}, such as {examples(ONLY_LEFT)}."
         raise InputError("ids.matched", message, "If labels arrive late, set data.min_labelled.")

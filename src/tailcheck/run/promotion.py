@@ -15,6 +15,7 @@ from tailcheck.rows.baseline import Snapshot
 from tailcheck.rows.opening import Opener, Place
 from tailcheck.schemas.config import Config
 from tailcheck.schemas.config_file import as_recorded
+from tailcheck.schemas.config_rules import JUDGING_KEYS
 from tailcheck.schemas.errors import InputError
 from tailcheck.schemas.records import Drift, Promotion
 from tailcheck.schemas.result import Result
@@ -29,6 +30,7 @@ from tailcheck.validate.rules import BASELINE_PRESENT
 
 PROMOTION_ALLOWED = Rule("promotion.allowed")
 PROMOTED = "This run is now the baseline."
+_BY_FORCE = 'To promote it all the same, run `tailcheck promote --force --reason "…"`.'
 
 
 def promoted_baseline(
@@ -52,7 +54,7 @@ def promoted_baseline(
         )
 
 
-def as_promoted(result: Result) -> Result:
+def as_promoted(result: Result, *, is_first: bool) -> Result:
     """The result of a run with `--promote`, which says whether it becomes the baseline."""
     if not result.passed:
         return result.replaced(notes=[*result.notes, "This run was not promoted."])
@@ -62,7 +64,14 @@ def as_promoted(result: Result) -> Result:
             "its waived regressions would become the norm",
             "To accept them for good, run `tailcheck promote`.",
         )
+    if not is_first and (keys := _overridden_judgement(result)):
+        return held_back(result, f"it passed with {listed(keys)} overridden", _BY_FORCE)
     return result.replaced(notes=[*result.notes, PROMOTED])
+
+
+def _overridden_judgement(result: Result) -> list[str]:
+    """A model that the config blocks must not replace the baseline unremarked: it would then pass against itself."""
+    return [key for key in result.overridden if key.startswith(JUDGING_KEYS)]
 
 
 def held_back(result: Result, cause: str, remedy: str) -> Result:
@@ -111,7 +120,7 @@ def promote_run(
             )
             return _record(store, new_promotion(**kept, reason=reason, rollback=True), number)
         result = store.run(run_id)
-        forced = _needs_force(result, allowed=force or bool(earlier))
+        forced = _needs_force(result, allowed=force or bool(earlier), is_first=not number)
         fields = _with_snapshot(store, result, _snapshot_again(result, config, predictions, workspace))
         return _record(store, new_promotion(**fields, reason=reason, forced=forced), number)
 
@@ -126,18 +135,17 @@ def _refusal(message: str, remedy: str) -> InputError:
     return InputError("promotion.allowed", message, remedy)
 
 
-def _needs_force(result: Result, *, allowed: bool) -> bool:
+def _needs_force(result: Result, *, allowed: bool, is_first: bool) -> bool:
     failures = sorted({check.id for check in result.with_status("fail")} - {BASELINE_PRESENT.id})
     untrusted = sorted({check.id for check in result.with_status("fail") if not rule_of(check).forceable})
     if untrusted or result.scores is None:
         message = f"Run {result.run_id} failed {listed(untrusted or failures)}, so its scores cannot be trusted."
         raise _refusal(message, "That cannot be forced. Fix the inputs and check again.")
-    if failures and not allowed:
-        raise _refusal(
-            f"Run {result.run_id} failed {listed(failures)}.",
-            'To promote it all the same, add --force --reason "…".',
-        )
-    return bool(failures)
+    overridden = [] if is_first else _overridden_judgement(result)
+    if (failures or overridden) and not allowed:
+        cause = f"failed {listed(failures)}" if failures else f"passed with {listed(overridden)} overridden"
+        raise _refusal(f"Run {result.run_id} {cause}.", _BY_FORCE)
+    return bool(failures or overridden)
 
 
 def _snapshot_again(result: Result, current: Config, predictions: Place | None, workspace: Workspace) -> Path:

@@ -131,7 +131,7 @@ def load(run: Run) -> Run:
     except InputError as error:
         return run.failing(error)
     if run.stored and config.monitor:
-        nights, unreadable = stored_nights(run.stored.store)
+        nights, unreadable = stored_nights(run.stored.store, plan.overridden)
         promotions = [one for one in run.stored.store.promotions() if isinstance(one, Promotion)]
         starts = [one.date for one in promotions if one.date and one.drift is None]
         past = replace(past, nights=nights, fresh_starts=starts, unreadable=unreadable)
@@ -201,7 +201,9 @@ def metrics(run: Run) -> Run:
         stored = run.stored if result.comparison else None
         promoted = (stored.store, stored.promoted_run) if stored and stored.promoted_run else None
         result = explained(result, plan, evidence, run.rows, run.workspace, promoted)
-    return replace(run, result=as_promoted(result) if request.promote else result)
+    if request.promote:
+        result = as_promoted(result, is_first=not (run.stored and run.stored.promotions))
+    return replace(run, result=result)
 
 
 def publish(run: Run) -> Run:

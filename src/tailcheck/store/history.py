@@ -1,11 +1,12 @@
 """Past runs and their trends, read from the summaries."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic_core import from_json
 
+from tailcheck.schemas.config_rules import READING_KEYS
 from tailcheck.schemas.errors import config_error
 from tailcheck.schemas.records import History, PastRun, Promotion, Summary, Trend
 from tailcheck.schemas.result import Night, Result, Slip
@@ -72,11 +73,15 @@ def latest_summaries(store: Store, last: int = 0) -> dict[str, Summary | None]:
     return {**dict.fromkeys(sizes), **dict(_summaries(store, sizes, []))}
 
 
-def stored_nights(store: Store) -> tuple[dict[datetime.date, Night], list[str]]:
-    """Each day from the latest valid run that covers it, and what is wrong with any run that cannot be read."""
+def stored_nights(store: Store, overridden: Sequence[str]) -> tuple[dict[datetime.date, Night], list[str]]:
+    """Each day from the latest valid run that covers it, and what is wrong with any run that cannot be read.
+
+    A run does not count if its call changed how rows are read, unless this run has `overridden` the same keys.
+    """
     nights, damaged = dict[str, Night](), list[str]()
     for run, summary in _summaries(store, store.run_sizes(), damaged):
-        if summary["verdict"] != "invalid":
+        is_alike = all(key in overridden for key in summary.get("overridden", ()) if key.startswith(READING_KEYS))
+        if summary["verdict"] != "invalid" and is_alike:
             # A summary from version 0.1 has none.
             nights |= (summary if "nights" in summary else summarise(store.run(run), 0))["nights"]
     return {datetime.date.fromisoformat(day): night for day, night in nights.items()}, damaged

@@ -44,8 +44,9 @@ def check_baseline(evidence: Evidence, config: Config, *, gating: bool) -> tuple
         remedy = "Correct regression.baseline, or remove it and promote a run." if gating else ""
         present = BASELINE_PRESENT.failed(message, remedy, fatal=gating)
     checks = [present, *faults, *_check_classes(test, baseline.counts, vocabulary), *match.checks]
+    before, after = (counts.row_count - counts.count_of("right") for counts in (baseline.counts, test))
     checks += [
-        *_check_plausible(test, baseline.counts),
+        *check_plausible(after, before * test.row_count / baseline.counts.row_count, "the baseline's"),
         *_check_slices(test, baseline.counts, match.shared, config),
     ]
     if config.columns.weight and not (match.shared or baseline.weighted):
@@ -105,14 +106,10 @@ def _check_classes(test: Counts, baseline: Counts, vocabulary: Vocabulary) -> li
     ] or [BASELINE_CLASSES.passed(f"{plural(shared, 'class')} can be compared.")]
 
 
-def _check_plausible(test: Counts, baseline: Counts) -> Iterator[Check]:
-    """Predictions that are a copy of the labels, or a table without its wrong rows, beat any baseline."""
-    before, after = (counts.row_count - counts.count_of("right") for counts in (baseline, test))
-    expected = before * test.row_count / baseline.row_count
+def check_plausible(after: float, expected: float, whose: str) -> Iterator[Check]:
+    """Of mistakes. Predictions that are a copy of the labels, or a table without its wrong rows, beat any baseline."""
     if expected >= PLENTY and after < FEWEST_MISTAKES_LEFT * expected:
-        message = (
-            f"The candidate has {plural(after, 'mistake')} where the baseline's rate would give {expected:,.0f}."
-        )
+        message = f"The candidate has {plural(after, 'mistake')} where {whose} rate would give {expected:,.0f}."
         remedy = (
             f"Check that the labels have not leaked into the predictions, and that no rows were dropped. {CONFIRM}"
         )
