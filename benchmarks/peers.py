@@ -70,6 +70,7 @@ def sklearn_kind(path):
     """Labels are factorised first, which makes scikit-learn many times faster than it is on text."""
     import numpy
     import pandas
+    import pyarrow.parquet
     from sklearn import metrics
 
     def f1(labels, predictions, **options):
@@ -78,7 +79,7 @@ def sklearn_kind(path):
 
     if "kind-sets" in path:
         return sklearn_sets(path, f1)
-    rows = read(path)
+    rows = read(path, columns=[name for name in pyarrow.parquet.read_schema(path).names if name != "id"])
     if "kind-score" in path:
         metrics.average_precision_score(rows.label, rows.p)
         return {
@@ -173,6 +174,17 @@ def tailcheck_source(source, ids):
         return {"rows": result.rows}
 
     return min((timed(work) for _ in range(3)), key=lambda lap: lap["seconds"])
+
+
+def tailcheck_check(config, date, *keys):
+    from tailcheck import check
+    from tailcheck.schemas.config_file import parse_settings
+
+    def work():
+        assert check(config, date=date, overrides=parse_settings(keys)).scores
+        return {}
+
+    return min((timed(work) for _ in range(2)), key=lambda lap: lap["seconds"])
 
 
 def bare_read(source):

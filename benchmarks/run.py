@@ -16,6 +16,7 @@ from pathlib import Path
 from track import HERE, WORK, Lap, free_port, peer, program, race, running, table, tailcheck
 
 JSON = ("--json", "-")
+ONE_SCORE = 'columns.score={column="p",positive=1}'
 KINDS = {
     "sets": [],
     "slices": ["columns.slices=region"],
@@ -63,14 +64,16 @@ def score() -> None:
         2,
     )
     for name, words, times in (
-        ("rows-1e7.parquet", "10M rows of Parquet", 4),
-        ("rows-1e7.csv", "10M rows of CSV", 3),
-        ("rows-5e7.parquet", "50M rows of Parquet", 10),
+        ("rows-1e7,ids-int.parquet", "10M rows of Parquet, integer ids", 4),
+        ("rows-1e7,ids-int.csv", "10M rows of CSV, integer ids", 3),
+        ("rows-5e7,ids-int.parquet", "50M rows of Parquet, integer ids", 10),
+        ("rows-1e7.parquet", "10M rows of Parquet", 2),
+        ("rows-1e7.csv", "10M rows of CSV", 2),
     ):
         ours, theirs = against(
             f"`score`, {words}", tailcheck("score", table(name), *JSON), "PyCM", peer("pycm", table(name)), times
         )
-        if times != 3:
+        if times > 3:
             memory("The same", ours, 500 if times == 4 else theirs.mebibytes / 10)
 
 
@@ -119,7 +122,7 @@ def check() -> None:
 
 
 def flow() -> None:
-    rows, port = table("rows-2000,ids-uuid,classes-10.parquet"), free_port()
+    rows, port = table("rows-2000,classes-10.parquet"), free_port()
     check, rival = tailcheck("check", path := config("small", predictions=rows), *JSON), peer("evidently", rows)
     # The first start also creates Prefect's database.
     race(check, laps=1)
@@ -133,7 +136,9 @@ def flow() -> None:
 def scores() -> None:
     for words, name, key, times in (
         ("Multi-label, 10M rows", "rows-1e7,kind-sets", "name=sets", 5),
-        ("One score, 10M rows", "rows-1e7,kind-score", 'columns.score={column="p",positive=1}', 6),
+        ("The same with integer ids", "rows-1e7,ids-int,kind-sets", "name=sets", 5),
+        ("One score, 10M rows", "rows-1e7,kind-score", ONE_SCORE, 6),
+        ("The same with integer ids", "rows-1e7,ids-int,kind-score", ONE_SCORE, 6),
         (
             "50,000 rows of 1,000 probabilities",
             "rows-5e4,kind-probabilities,classes-1000",
@@ -150,9 +155,9 @@ def scores() -> None:
 
 def compare() -> None:
     for name, order, words, times in (
-        ("rows-5e7", "", "50M rows, integer ids", 1.5),
-        ("rows-1e7,ids-uuid", "", "10M rows, UUIDs", 1),
-        ("rows-1e7,ids-uuid", ",order-same", "10M rows, UUIDs, in one order", 1.5),
+        ("rows-5e7,ids-int", "", "50M rows, integer ids", 1.5),
+        ("rows-1e7", "", "10M rows, UUIDs", 1),
+        ("rows-1e7", ",order-same", "10M rows, UUIDs, in one order", 1.5),
     ):
         paths = table(f"{name},model-old{order}.parquet"), table(f"{name}.parquet")
         ours, theirs = against(
@@ -162,7 +167,7 @@ def compare() -> None:
             peer("duckdb_join", *paths),
             times,
         )
-        if name == "rows-5e7":
+        if name.startswith("rows-5e7"):
             memory("The same", ours, theirs.mebibytes / 4)
 
 
@@ -197,8 +202,6 @@ def shapes() -> None:
         "classes-3,labels-int.parquet",
         "classes-20000.parquet",
         "ids-sparse.parquet",
-        "ids-uuid.parquet",
-        "ids-uuid.csv",
         "files-1000.parquet",
         "files-1000.csv",
     ):
@@ -212,7 +215,7 @@ def shapes() -> None:
             "polars `group_by`",
             bare,
         )
-    [refused] = race(tailcheck("score", table("rows-5e7.parquet"), "--label", "id"), EXITS="2")
+    [refused] = race(tailcheck("score", table("rows-5e7,ids-int.parquet"), "--label", "id"), EXITS="2")
     print(
         f"| Refusing ids as labels, 50M rows | {refused} | | | | 2 GiB: {'met' if refused.mebibytes < 2048 else '**missed**'} |"
     )
@@ -243,6 +246,55 @@ def expressions() -> None:
     listed = tailcheck("score", table(f"{name},shape-list.parquet"), "--set=columns.probabilities=p", *JSON)
     columns = tailcheck("score", table(f"{name}.parquet"), "--set=columns.probabilities=p_{class}", *JSON)
     against("A list of 10 probabilities, 10M rows", listed, "plain columns", columns, 0.667)
+
+
+def features() -> None:
+    """Each beside a plain check of as many rows, and through each way in."""
+    port = free_port()
+    with running([program("own", "prefect"), "server", "start", "--host", "127.0.0.1", "--port", str(port)], port):
+        for rows, words in (("4e3", "4,000"), ("3e6", "3M")):
+
+            def of(more: str, rows: str = rows) -> str:
+                return table(f"rows-{rows},classes-30{more}.parquet")
+
+            plain = None
+            for work, more, has_baseline, keys in (
+                ("Floors", "", False, []),
+                ("A baseline", "", True, []),
+                ("A baseline and groups", ",kind-groups", True, ["columns.group=customer"]),
+                ("A baseline with scores", ",kind-score", True, [ONE_SCORE]),
+                (
+                    "A path and a filter",
+                    ",kind-nested",
+                    False,
+                    ["columns.prediction=prediction.name", "data.where=usage > 0"],
+                ),
+                (
+                    "A week of a month, with the monitor",
+                    ",days-30",
+                    False,
+                    ["columns.time=ts", "data.window=7d", "monitor={}"],
+                ),
+                ("Blocked, with causes", ",kind-features", False, ["gate.macro_f1=0.99"]),
+            ):
+                baseline = {"baseline": of(f"{more},model-old")} if has_baseline else {}
+                path, date = config("features", predictions=of(more), **baseline), "2026-01-20" * ("days" in more)
+                command = tailcheck("check", path, f"--date={date}", *(f"--set={key}" for key in keys))
+                direct, called, flowed = race(
+                    [*command, "--no-prefect"],
+                    peer("tailcheck_check", path, date, *keys, environment="own"),
+                    command,
+                    laps=2,
+                    EXITS="1",
+                    PREFECT_API_URL=f"http://127.0.0.1:{port}/api",
+                )
+                plain = plain or direct
+                row(
+                    f"{work}, {words} rows (Python {called.seconds:.2f} s, flow {flowed.seconds:.2f} s)",
+                    direct,
+                    "floors",
+                    plain,
+                )
 
 
 def growth() -> None:
@@ -292,7 +344,7 @@ def sources() -> None:
             for rows in ("3000", "1e6"):
                 steps = [
                     "drop table if exists p",
-                    "create table p (id bigint, label text, prediction text)",
+                    "create table p (id text, label text, prediction text)",
                     f"\\copy p from '{table(f'rows-{rows}.csv')}' csv header",
                     "analyze p",
                 ]
@@ -345,7 +397,7 @@ def causes() -> None:
 
 
 def nightly() -> None:
-    year, day = table("rows-1e8,days-365.parquet"), table("rows-273973,days-1.parquet")
+    year, day = table("rows-1e8,ids-int,days-365.parquet"), table("rows-273973,ids-int,days-1.parquet")
     paths = [config(name, predictions=path) for name, path in (("year", year), ("day", day))]
     checks = [tailcheck("check", "--no-prefect", path, "--set=columns.time=ts") for path in paths]
     against(
@@ -373,7 +425,7 @@ def nightly() -> None:
 
 
 def cluster() -> None:
-    paths = table("rows-5e7,model-old.parquet"), table("rows-5e7.parquet")
+    paths = table("rows-5e7,ids-int,model-old.parquet"), table("rows-5e7,ids-int.parquet")
     sparse = ["score", table("rows-5e7,ids-sparse.parquet")]
     for words, arguments in (("`score`, sparse ids", sparse), ("`compare`", ["compare", *paths])):
         laps = race(tailcheck(*arguments, *JSON))
@@ -418,6 +470,7 @@ GROUPS = {
         shapes,
         kinds,
         expressions,
+        features,
         growth,
         sources,
         history,

@@ -1,4 +1,4 @@
-"""Writes a benchmark's table from its name, such as `rows-1e6,classes-100,ids-uuid.parquet`. Seeded."""
+"""Writes a benchmark's table from its name, such as `rows-1e6,classes-100,ids-int.parquet`. Seeded."""
 
 import gzip
 import shutil
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 CHUNK = 10_000_000
-DEFAULTS = {"classes": "100", "labels": "text", "ids": "int", "model": "new", "kind": "plain", "files": "1"}
+DEFAULTS = {"classes": "100", "labels": "text", "ids": "uuid", "model": "new", "kind": "plain", "files": "1"}
 
 
 def uuids(numbers: np.ndarray) -> pl.Series:
@@ -84,9 +84,10 @@ def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
             pl.concat_list(side, pl.lit(second)).list.head(pl.lit(size)) for side in ("label", "prediction")
         )
     if spec["kind"] == "nested":
-        return frame.with_columns(prediction=pl.struct(name="prediction"), usage=pl.col("id") % 50)
+        return frame.with_columns(prediction=pl.struct(name="prediction"), usage=pl.Series(ids % 50))
     extras = {
         "weights": lambda: {"weight": same.lognormal(0, 1, rows)},
+        "groups": lambda: {"customer": uuids(ids // 10)},
         "slices": lambda: {"region": same.integers(0, 20, rows)},
     }
     frame = frame.with_columns(**extras[spec["kind"]]()) if spec["kind"] in extras else frame
@@ -95,7 +96,7 @@ def chunk(spec: dict, start: int, rows: int) -> pl.DataFrame:
 
 def write_sqlite(frame: pl.DataFrame, path: Path) -> None:
     with sqlite3.connect(path) as database:
-        database.execute("create table p (id integer, label text, prediction text)")
+        database.execute("create table p (id text, label text, prediction text)")
         database.executemany("insert into p values (?, ?, ?)", frame.iter_rows())
 
 
@@ -116,7 +117,9 @@ def write(path: Path) -> None:
     frame = (
         frame.sample(fraction=1, shuffle=True, seed=0) if spec["model"] == "old" and "order" not in spec else frame
     )
-    frame = frame.with_columns(pl.col("id").alias(f"unused{at}") for at in range(int(spec.get("unused", 0))))
+    frame = frame.with_columns(
+        pl.int_range(pl.len()).alias(f"unused{at}") for at in range(int(spec.get("unused", 0)))
+    )
     writers = {
         "parquet": pl.DataFrame.write_parquet,
         "csv": pl.DataFrame.write_csv,

@@ -61,6 +61,9 @@ def command(options: Options) -> int:
                         terminal.say(console, f"{last.date} {last.headline()}", terminal.STYLES[last.verdict], 11)
                 if any(request is last_day for last_day in latest):
                     _show(results[-1], options, to_stderr=to_stderr)
+                if is_range and not shared:
+                    # Years of results would fill the memory, and nothing will read them.
+                    results.clear()
         together.write(Renderings(results), "")
     if len(results) > 1 and not is_range:
         with _console(to_stderr=to_stderr) as console:

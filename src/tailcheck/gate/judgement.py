@@ -55,7 +55,7 @@ def judgement_of(case: Case, found: list[Check], *, needs_a_rule: bool, today: d
             whole, case.change.scores if case.change else None, {c.class_ for c in checks if c.status == "fail"}
         ),
         "nights": monitor.nights_of(case) if len(evidence.days) > 1 else {},
-        "slips": monitor.slips_of(case),
+        "slips": monitor.slips_of(case, checks),
         "counts": None if is_plain else for_the_record(evidence.test, classes),
     }
 

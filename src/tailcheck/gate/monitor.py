@@ -55,14 +55,15 @@ def watch_of(case: Case) -> Watch | None:
     own, vocabulary = nights_of(case), case.evidence.vocabulary
     nights = {day: night for day, night in case.past.nights.items() if day < max(own)} | own
     days, reference = sorted(nights), duration(settings.reference).days
-    hits, rows = np.zeros((2, len(days), len(vocabulary.classes) + 1))
+    unknown = len(vocabulary.classes)
+    hits, rows = np.zeros((2, len(days), unknown + 1))
     places: dict[tuple[str, ...], Ints] = {}
     for at, day in enumerate(days):
         if (labels := tuple(nights[day]["labels"])) not in places:
             renamed = (case.config.labels.map.get(label, label) for label in labels)
-            places[labels] = np.array([vocabulary.index.get(name, -1) for name in renamed], np.int64)
-        np.add.at(hits[at], places[labels], nights[day]["hits"])
-        np.add.at(rows[at], places[labels], nights[day]["support"])
+            places[labels] = np.array([vocabulary.index.get(name, unknown) for name in renamed], np.int64)
+        hits[at] = np.bincount(places[labels], nights[day]["hits"], unknown + 1)
+        rows[at] = np.bincount(places[labels], nights[day]["support"], unknown + 1)
     hits, rows = hits[:, :-1] * ~vocabulary.excluded, rows[:, :-1] * ~vocabulary.excluded
 
     def starting(first: datetime.date) -> Watch:
@@ -89,8 +90,9 @@ def _first_days_in_use(stored: list[datetime.date], reference: int) -> Iterator[
         insort(earlier, day)
 
 
-def slips_of(case: Case) -> dict[str, Slip]:
-    watch, names = watch_of(case), case.evidence.vocabulary.classes
+def slips_of(case: Case, checks: list[Check]) -> dict[str, Slip]:
+    is_any_down = any(check.id == MONITOR_RECALL.id and check.class_ for check in checks)
+    watch, names = watch_of(case) if is_any_down else None, case.evidence.vocabulary.classes
     if not (watch and watch.sums):
         return {}
     return {

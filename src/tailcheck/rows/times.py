@@ -136,9 +136,8 @@ def _days_in(shard: Shard, index: int, clock: Clock, keeps: pl.Expr) -> pl.DataF
         return rows.select(*extra, pl.col("^!.*$"), time=clock.local, kept=keeps | clock.values.is_null())
 
     def by_day(batch: pl.DataFrame) -> pl.DataFrame:
-        return batch.group_by("kept", day=pl.col("time").dt.date()).agg(
-            n=pl.len().cast(pl.Int64), newest=pl.max("time")
-        )
+        days = batch.lazy().group_by("kept", day=pl.col("time").dt.date())
+        return days.agg(n=pl.len().cast(pl.Int64), newest=pl.max("time")).collect(engine="streaming")
 
     empty = pl.DataFrame(schema={"kept": pl.Boolean, "time": pl.Datetime("us")})
     try:
