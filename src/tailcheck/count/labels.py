@@ -48,11 +48,14 @@ def buckets_of(keys: pl.Series, buckets: int) -> pl.Series:
     if numbers.has_nulls():
         text = keys.filter(numbers.is_null()).cast(pl.String).fill_null("")
         longest = min(256, cast("int", text.str.len_bytes().max()))
-        padded, total = (text + "\0" * (longest + 8)).cast(pl.Binary).bin, np.zeros(len(text), np.uint64)
-        for start in range(0, longest, 8):
-            total += mixed(
-                padded.slice(start, 8).bin.reinterpret(dtype=pl.UInt64).to_numpy() * np.uint64(start + 1)
-            )
+        count = max(1, -(-longest // 8))
+        padded = (text + "\0" * (8 * count)).cast(pl.Binary).bin.slice(0, 8 * count)
+        words, total = (
+            padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, count)).to_numpy(),
+            np.zeros(len(text), np.uint64),
+        )
+        for at in range(count):
+            total += mixed(words[:, at] * np.uint64(8 * at + 1))
         hashes[numbers.is_null().to_numpy()] = mixed(total)
     return pl.Series("bucket", (hashes % np.uint64(buckets)).astype(np.uint8))
 

@@ -14,12 +14,18 @@ from tailcheck.count.vocabulary import Vocabulary
 from tailcheck.engine.join import BOTH
 from tailcheck.engine.tally import Tally, add
 from tailcheck.metrics.calibration import log_losses
+from tailcheck.metrics.cells import NO_CLASS
 from tailcheck.metrics.ranking import COARSENESS_BY_BUCKET, binned, odds_bits
 from tailcheck.rows.table import Part
 
 # One confident mistake must not decide the comparison.
 LEAST_PROBABILITY = 1e-4
 _NO_CELLS = CellCounts(pl.DataFrame(schema={"n": pl.Int64}))
+
+
+def _with_buckets(batch: pl.DataFrame) -> pl.DataFrame:
+    key = next(name for name in ("bucket", "group", "id", "row") if name in batch.columns)
+    return batch if key == "bucket" else batch.with_columns(buckets_of(batch[key], BUCKETS))
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class ScoresByBucket:
 
     def of_pairs(self, batch: pl.DataFrame) -> Counts:
         """Both models on the rows that they share, with the candidate's labels and weights."""
-        shared = batch.filter(side=BOTH)
+        shared = _with_buckets(batch.filter(side=BOTH))
         return add(
             self.of(part, "label", shared.with_columns(probabilities=f"{part} scores")) for part in self.spellings
         )
@@ -44,27 +50,30 @@ class ScoresByBucket:
         ) is None:
             return Counts(_NO_CELLS)
         batch, classes, probabilities, is_own = found
-        key = next(name for name in ("group", "id", "row") if name in batch.columns)
-        buckets = buckets_of(batch[key], BUCKETS).to_numpy()
+        buckets = _with_buckets(batch)["bucket"].to_numpy()
         weights = batch.with_columns(w=row_weights(batch.columns).cast(pl.Float64))["w"].to_numpy()
-        is_two_sided = len(classes) == 2 and not self.has_sets
+        losses = log_losses((probabilities * is_own).sum(axis=0), LEAST_PROBABILITY)
+        if len(classes) == 2 and not self.has_sets:
+            # The bins of the first class would be those of the second, in reverse.
+            mirrored, keys = int(classes[0]), odds_bits(probabilities[1:], probabilities[:1])
+            classes, is_own = classes[1:], is_own[1:]
+        else:
+            mirrored, keys = NO_CLASS, odds_bits(probabilities, 1 - probabilities)
         ranks = []
-        for bucket in np.unique(buckets).tolist():
-            rows = np.flatnonzero(buckets == bucket)
-            own = probabilities[:, rows]
-            keys = odds_bits(own, own[::-1] if is_two_sided else 1 - own)
-            bins = binned(keys, is_own[:, rows], weights[rows], MOST_BINS // (2 * BUCKETS), COARSENESS_BY_BUCKET)
+        for bucket in np.flatnonzero(np.bincount(buckets)).tolist():
+            rows, most = np.flatnonzero(buckets == bucket), MOST_BINS // (2 * BUCKETS)
+            bins = binned(keys.take(rows, 1), is_own.take(rows, 1), weights[rows], most, COARSENESS_BY_BUCKET)
             columns = {
                 "class": classes[bins.classes],
                 "bin": bins.numbers,
                 "positives": bins.positives,
                 "negatives": bins.negatives,
             }
-            frame = pl.DataFrame(columns).with_columns(is_baseline=part == "baseline", bucket=bucket)
-            ranks.append(
-                Ranks(frame, ("is_baseline", "bucket", "class", "bin"), bins.coarseness, COARSENESS_BY_BUCKET)
+            same = {"is_baseline": part == "baseline", "bucket": bucket, "mirrored": mirrored}
+            frame = pl.DataFrame(
+                columns | {name: np.full(len(bins.numbers), value) for name, value in same.items()}
             )
-        losses = log_losses((probabilities * is_own).sum(axis=0), LEAST_PROBABILITY)
+            ranks.append(Ranks(frame, (*same, "class", "bin"), bins.coarseness, COARSENESS_BY_BUCKET))
         sums = {
             "w": np.bincount(buckets, weights, BUCKETS),
             "loss": np.bincount(buckets, weights * losses, BUCKETS),

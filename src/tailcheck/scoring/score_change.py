@@ -10,7 +10,7 @@ import polars as pl
 
 from tailcheck.count.counts import Counts
 from tailcheck.count.labels import BUCKETS
-from tailcheck.metrics.cells import Floats, Mask, ratio
+from tailcheck.metrics.cells import NO_CLASS, Floats, Mask, ratio
 from tailcheck.metrics.changes import Drop
 from tailcheck.metrics.ranking import Curve, jackknife_error, without_each
 
@@ -60,7 +60,11 @@ class ScoreChange:
     def _curves(self) -> dict[int, tuple[Curve, Curve]]:
         """For each class, the baseline's and the candidate's: on all rows, and then without each bucket."""
         assert self.counts.ranks_by_bucket
-        parts = self.counts.ranks_by_bucket.frame.partition_by("class", "is_baseline", as_dict=True)
+        bins = self.counts.ranks_by_bucket.frame
+        mirrored = bins.filter(pl.col("mirrored") != NO_CLASS).with_columns(
+            pl.col("mirrored").alias("class"), bin=-pl.col("bin"), positives="negatives", negatives="positives"
+        )
+        parts = pl.concat([bins, mirrored]).partition_by("class", "is_baseline", as_dict=True)
         shared = [
             code
             for code in np.flatnonzero(self.comparable).tolist()
