@@ -442,9 +442,10 @@ def cluster() -> None:
                         )
                     )
                 time.sleep(5)
-                laps += race(
-                    tailcheck(*arguments, *JSON, f"--set=cluster.address=127.0.0.1:{port}", environment="extras")
-                )
+                address = f"--set=cluster.address=127.0.0.1:{port}"
+                # A cluster outlives a run, so its workers have imported tailcheck already.
+                race(tailcheck("score", table("rows-1e7.parquet"), address, environment="extras"), laps=1)
+                laps += race(tailcheck(*arguments, *JSON, address, environment="extras"))
         assert laps[0].figures == laps[1].figures
         row(
             f"{words}, 50M rows, two one-core workers",
