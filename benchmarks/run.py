@@ -323,7 +323,7 @@ def sources() -> None:
     port = free_port()
     with running([program("extras", "moto_server"), "-H", "127.0.0.1", "-p", str(port)], port):
         endpoint = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_ALLOW_HTTP": "true"}
-        for rows in ("3000", "1e7"):
+        for rows in ("3000", "1e6"):
             upload = "import s3fs, sys; s = s3fs.S3FileSystem(); s.makedirs('bench', True); s.put_file(sys.argv[1], 'bench/p.parquet')"
             race([program("extras"), "-c", upload, table(f"rows-{rows}.parquet")], laps=1, **endpoint)
             source("Parquet on S3", "s3://bench/p.parquet", **endpoint)

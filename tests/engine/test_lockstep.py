@@ -1,4 +1,4 @@
-"""Tables in one order are read side by side, with the result of a join."""
+"""Tables with the same ids are read side by side or looked up, with the result of a join."""
 
 import polars as pl
 import pytest
@@ -23,6 +23,10 @@ OLD, NEW = (
         NEW.head(-1),
         pl.concat([NEW, NEW.tail(1).with_columns(id=pl.lit("new"))]),
         pl.concat([NEW.head(-2), NEW.tail(2).reverse()]),
+        NEW.reverse(),
+        NEW.reverse().with_columns(pl.col("id").replace("u7", "new")),
+        NEW.reverse().with_columns(pl.col("id").replace("u7", "u8")),
+        NEW.reverse().with_columns(pl.col("id").replace("u7", None)),
     ],
 )
 @pytest.mark.parametrize("settings", [{}, {"columns.weight": "w", "columns.slices": ["w"]}])
@@ -38,8 +42,23 @@ def test_the_result_is_that_of_the_join(rows, settings, monkeypatch):
     )
 
 
-def test_an_id_that_both_tables_repeat_is_still_found():
-    assert "ids.unique" in found(tailcheck.compare(*(pl.concat([rows, rows.head(1)]) for rows in (OLD, NEW))))
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("odd", ["u8", None])
+def test_an_id_that_both_tables_repeat_or_lack_is_still_found(odd, step):
+    old, new = (rows.with_columns(pl.col("id").replace("u7", odd)) for rows in (OLD, NEW))
+    assert "ids.unique" in found(tailcheck.compare(old, new[::step]))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_leaked_id_is_still_found(step):
+    NEW.with_columns(id=pl.when(pl.col("id") == "u7").then("id").otherwise("t" + pl.col("id"))).write_csv("t.csv")
+    assert "split.leakage" in found(tailcheck.compare(OLD, NEW[::step], overrides={"data.train": "t.csv"}))
+
+
+def test_a_text_file_with_one_row_twice_is_not_taken_for_the_same_ids():
+    OLD.write_csv("old.csv")
+    pl.concat([NEW.reverse(), NEW.head(1)]).write_csv("new.csv")
+    assert "ids.unique" in found(tailcheck.compare("old.csv", "new.csv"))
 
 
 @pytest.mark.parametrize("distinct_hashes", [1, 50, 5000])

@@ -1,4 +1,4 @@
-"""Counts both tables and their pairs in one pass, where a candidate keeps the baseline's order."""
+"""Counts both tables and their pairs in one pass, where the candidate has exactly the baseline's ids."""
 
 from collections.abc import Mapping
 
@@ -10,16 +10,33 @@ from tailcheck.count.inputs import Inputs
 from tailcheck.count.labels import count_labels
 from tailcheck.engine.join import BOTH
 from tailcheck.engine.local import Engine
-from tailcheck.engine.lockstep import RIGHT, OutOfStepError, Together, side_by_side
+from tailcheck.engine.lockstep import (
+    MOST_ROWS_HELD,
+    RIGHT,
+    OutOfStepError,
+    Together,
+    begin_alike,
+    looked_up,
+    side_by_side,
+)
 from tailcheck.engine.stream import Stream
-from tailcheck.engine.unique import read_unique
+from tailcheck.engine.unique import only_ids, read_unique
 from tailcheck.rows.table import Part
 from tailcheck.schemas.errors import InputError
 
 
-def count_in_step(streams: Mapping[Part, Stream], inputs: Inputs, engine: Engine) -> tuple[Counts, ...] | None:
-    """The candidate's counts, the baseline's and the pairs'. None leaves the work, and any fault, to the usual path."""
-    if not (engine.is_local and inputs.pairing == "id" and "baseline" in streams) or inputs.compares_ids:
+def count_in_step(
+    streams: Mapping[Part, Stream], inputs: Inputs, engine: Engine
+) -> tuple[tuple[Counts, ...], Stream] | None:
+    """The candidate's counts, the baseline's and the pairs'; and the partitioned ids, if leakage needs them.
+
+    None leaves the work, and any fault, to the usual path.
+    """
+    if not (engine.is_local and inputs.pairing == "id" and "baseline" in streams):
+        return None
+    tables = inputs.tables["test"], inputs.tables["baseline"]
+    sizes = [sum(shard.rows for shard in table.shards) for table in tables]
+    if sizes[0] != sizes[1] and not any(shard.reader.is_text for table in tables for shard in table.shards):
         return None
     test, baseline = streams["test"], streams["baseline"]
     if any(name in rows for rows in (test, baseline) for name in ("split", "kept", "probabilities")):
@@ -37,11 +54,17 @@ def count_in_step(streams: Mapping[Part, Stream], inputs: Inputs, engine: Engine
             )
         )
 
+    keep = only_ids if inputs.compares_ids else None
     try:
-        # Ids that equal the candidate's one for one are unique if the candidate's are.
-        counts = read_unique(engine, side_by_side(test, baseline), "", count, None, lambda batch: batch)[0].parts
-        confirm_usable(inputs.tables["test"], counts[0])
-        confirm_usable(inputs.tables["baseline"], counts[1])
+        if begin_alike(test, baseline):
+            # Ids that equal the candidate's one for one are unique if the candidate's are.
+            counts, ids = read_unique(engine, side_by_side(test, baseline), "", count, keep, lambda batch: batch)
+        elif sizes[1] <= MOST_ROWS_HELD:
+            counts, ids = engine.read(looked_up(test, baseline), count, keep)
+        else:
+            return None
+        for table, own in zip(tables, counts.parts, strict=False):
+            confirm_usable(table, own)
     except (OutOfStepError, InputError):
         return None
-    return counts
+    return counts.parts, ids

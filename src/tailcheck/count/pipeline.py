@@ -92,10 +92,10 @@ def _gather(inputs: Inputs, wanted: Wanted, opener: Opener, engine: Engine) -> t
         else {}
     )
     early = _vocabulary(surveys, inputs, wanted) if surveys else None
-    in_step = None if is_surveyed else count_in_step(streams, inputs, engine)
+    in_step, ids = (not is_surveyed and count_in_step(streams, inputs, engine)) or ((), test_rows)
     read = tables.each(
         lambda table: (
-            (in_step[PAIRED.index(table.part)], streams[table.part])
+            (in_step[PAIRED.index(table.part)], ids)
             if in_step and table.part in PAIRED
             else _count(table, streams[table.part], early, inputs, engine)
         )

@@ -1,15 +1,14 @@
 """The full join of two partitioned streams, one partition at a time."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tailcheck.engine.local import Engine
+from tailcheck.engine.lockstep import OutOfStepError, Partners
 from tailcheck.engine.stream import Piece, Stream, with_one_id_type
-from tailcheck.metrics.hashing import mixed
 
 # Which tables a joined row came from.
 BOTH, ONLY_LEFT, ONLY_RIGHT = 0, 1, 2
@@ -22,34 +21,14 @@ def _joined(left: Piece, right: Piece) -> Piece:
     return batches
 
 
-def _partners(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> NDArray[np.uint32] | None:
-    """Where each left hash is on the right. Hashes that share a slot of the table are mixed and try again."""
-    slots = 1 << (len(left).bit_length() + 1)
-    table = np.zeros(slots, np.uint32)
-    table[right.view(np.int64) & (slots - 1)] = np.arange(len(right), dtype=np.uint32)
-    partners = table.take(left.view(np.int64) & (slots - 1))
-    is_found = right.take(partners) == left
-    is_free = np.ones(len(right), bool)
-    is_free[partners[is_found]] = False
-    waiting, free = np.flatnonzero(~is_found), np.flatnonzero(is_free)
-    if not len(free):
-        return partners
-    if len(waiting) != len(free) or not is_found.any():
-        return None
-    if (rest := _partners(mixed(left[waiting]), mixed(right[free]))) is None:
-        return None
-    partners[waiting] = free[rest]
-    return partners
-
-
 def _lined_up(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame | None:
-    """The right table in the left one's order, if they have the same ids. Hashes find it; the ids confirm it."""
-    if left.height != right.height:
+    """The right table in the left one's order, if they have the same ids."""
+    if left.height != right.height or not left.height:
         return None
-    if (partners := _partners(*(side["id"].hash().to_numpy() for side in (left, right)))) is None:
-        return None
-    moved = right[pl.Series(partners)]
-    return moved.drop("id") if moved["id"].equals(left["id"]) else None
+    with suppress(OutOfStepError):
+        rows = (partners := Partners(right)).of(left["id"])
+        return rows if partners.are_all_taken else None
+    return None
 
 
 def _join(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:

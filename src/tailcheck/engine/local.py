@@ -30,7 +30,7 @@ def _transformed(transform: Transform, piece: Piece) -> Piece:
     return lambda: map(transform, piece())
 
 
-def _overlapped(function: Callable[..., T], arguments: Iterable[Sequence[Any]]) -> Iterator[T]:
+def overlapped(function: Callable[..., T], arguments: Iterable[Sequence[Any]]) -> Iterator[T]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         running: deque[Future[T]] = deque()
         for values in arguments:
@@ -54,7 +54,7 @@ class Engine:
 
     def each(self, function: Callable[..., T], *pieces: Sequence[Any]) -> Iterator[T]:
         """Apply the function to the first piece of each list, then to the second, and so on."""
-        return _overlapped(function, zip(*pieces, strict=True))
+        return overlapped(function, zip(*pieces, strict=True))
 
     def lazily(self, function: Callable[..., Piece], *pieces: Sequence[Any]) -> list[Piece]:
         """Like `each`, for a function that makes a piece from pieces."""
@@ -85,7 +85,7 @@ class Engine:
             if not rows:
                 yield (empty,)
 
-        counts = add(_overlapped(work, batches()))
+        counts = add(overlapped(work, batches()))
         if not (keyed and keep):
             return counts, stream
         return counts, replace(stream, pieces=keyed.pieces(), schema=keep(empty).schema, partitioned=True)
