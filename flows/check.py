@@ -11,7 +11,7 @@ from prefect.states import Completed, Failed
 
 from tailcheck.flows.internals import FlowWithMaskedParameters, without_routine_lines, without_verdicts_as_crashes
 from tailcheck.flows.notify import echo, notify_of
-from tailcheck.flows.tasks import Handover, gate, load, metrics, publish, request_in_flow, validate
+from tailcheck.flows.tasks import AFTER_THE_FLOW, Handover, gate, load, metrics, publish, request_in_flow, validate
 from tailcheck.run.steps import Run, begin
 from tailcheck.schemas.config_file import DEFAULT_FILE
 from tailcheck.schemas.errors import VerdictError
@@ -85,7 +85,8 @@ def _model_check(
     except VerdictError as error:
         # Returned, so that Prefect logs no traceback. Automations know a failure only as Failed.
         return cast("Result", Failed(message=result.headline(), data=error.with_traceback(None)))
-    return cast("Result", Completed(message=result.headline(), data=result))
+    # Prefect walks all that a flow returns, which takes seconds of a large Result. The command line has its own copy.
+    return cast("Result", Completed(message=result.headline(), data=None if AFTER_THE_FLOW.get(None) else result))
 
 
 def _through_the_tasks(run: Run) -> Result:

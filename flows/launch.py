@@ -35,7 +35,7 @@ def flow_runner(on_lost: Callable[[UnavailableError], None]) -> Iterator[Callabl
         outcome: Any = state.result(raise_on_failure=False)
         if isinstance(outcome, VerdictError):
             return outcome.result
-        if isinstance(outcome, Result) and state.is_completed():
+        if later and state.is_completed():
             with later[0].destinations.removed_on_error(later[0].name):
                 return steps.gate(later[0])
         if isinstance(outcome, BaseException):

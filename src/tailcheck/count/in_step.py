@@ -56,7 +56,7 @@ def count_in_step(
 
     keep = only_ids if inputs.compares_ids else None
     try:
-        if begin_alike(test, baseline):
+        if begin_alike(*(table.owner("id").stream() for table in tables)):
             # Ids that equal the candidate's one for one are unique if the candidate's are.
             counts, ids = read_unique(engine, side_by_side(test, baseline), "", count, keep, lambda batch: batch)
         elif sizes[1] <= MOST_ROWS_HELD:
