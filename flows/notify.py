@@ -4,7 +4,6 @@ import datetime
 import html
 import os
 import re
-import signal
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -28,12 +27,6 @@ _NOTIFY_LINE = re.compile(r"""^\W*?notify\s*=\s*["']([a-z0-9-]+/[a-z0-9-]+)["']"
 BLOCK_TAG = "notify="
 # Set by `tailcheck serve`, whose runs are other processes and would leave its terminal silent.
 ECHO = "TAILCHECK_ECHO_VERDICTS"
-
-
-if os.environ.get(ECHO) and hasattr(signal, "SIGHUP"):
-    # A served run leaves a closed terminal to `serve`, which cancels it and tells of that once.
-    with suppress(ValueError):
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
 def echo(line: str) -> None:

@@ -4,6 +4,7 @@ import datetime
 import os
 import re
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -78,6 +79,14 @@ def _missing_blocks(checks: list[Scheduled]) -> Iterator[str]:
                 yield f"{check.name}: nobody will be told, since there is no block {check.config.notify}. Add it under Blocks."
 
 
+def _take_hang_ups() -> None:
+    """A closed terminal must reach this process alone, which then cancels each run and tells of it once."""
+    signal.signal(signal.SIGHUP, _hang_up)
+    # The runs inherit this thread's mask. The signal arrives through another thread, which is started without it.
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+
+
 def _hang_up(*_: object) -> None:
     """The terminal has gone, and writing to it would break the gentle stop."""
     for stream in (1, 2):
@@ -106,6 +115,6 @@ def serve(
         os.environ[ECHO] = "1"
         signal.signal(signal.SIGINT, _stop_gently)
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            signal.signal(signal.SIGHUP, _hang_up)
+            _take_hang_ups()
         announce(ui_address(), list(_missing_blocks(checks)))
         prefect.serve(*(check.deployment for check in checks), print_starting_message=False)
