@@ -158,3 +158,11 @@ def test_init_waives_a_class_that_is_never_found_for_a_while_only(cli):
     assert "never finds c" in cli("init", "p.parquet", "--time", "day", "--force").text
     config = tomllib.loads(Path("tailcheck.toml").read_text())
     assert ([waiver["class"] for waiver in config["waiver"]], "classes" in config["gate"]) == (["c"], False)
+
+
+def test_damaged_runs_do_not_end_an_alarm():
+    last = nights(*[GOOD] * 8, *[BAD] * 5)
+    for record in sorted(Path(".tailcheck").glob("*/runs/*.json"))[:7]:
+        record.write_text("{")
+    result = tailcheck.check(date=last)
+    assert (result.verdict, found(result)) == ("invalid", {"baseline.present"})

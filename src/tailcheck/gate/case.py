@@ -24,7 +24,9 @@ class Past:
     retrains: Retrains = field(default_factory=Retrains)
     nights: Mapping[datetime.date, Night] = field(default_factory=dict)
     fresh_starts: Sequence[datetime.date] = ()
+    # What is wrong with any stored record, and the runs of which nothing can be read.
     unreadable: Sequence[str] = ()
+    lost: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

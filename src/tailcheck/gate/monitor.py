@@ -17,6 +17,7 @@ from tailcheck.schemas.result import Check, Night, Slip
 from tailcheck.schemas.rule import model_rule, rule_of
 from tailcheck.text.wording import clipped, listed, plural
 from tailcheck.validate.baseline import check_plausible
+from tailcheck.validate.rules import BASELINE_PRESENT
 
 MONITOR_RECALL = model_rule("monitor.recall", "recall has stayed down", "misses")
 
@@ -106,7 +107,11 @@ def monitor(case: Case) -> Iterator[Check]:
         return
     yield from _absences(case, watch)
     yield from () if case.change else _plausibility(case, watch)
-    if case.past.unreadable:
+    if lost := case.past.lost:
+        # They may hold the reference, or the nights of a slide.
+        message = f"The monitor cannot read {plural(len(lost), 'stored run')}: {listed(list(lost), 3)}."
+        yield BASELINE_PRESENT.failed(message, "Restore them. Or delete them, and check their days again.")
+    elif case.past.unreadable:
         message = f"The monitor lacks {plural(len(case.past.unreadable), 'run')}: {case.past.unreadable[0]}"
         yield MONITOR_RECALL.warned(message, "Check that day again.", binding=False)
     if not (sums := watch.sums):

@@ -131,10 +131,10 @@ def load(run: Run) -> Run:
     except InputError as error:
         return run.failing(error)
     if run.stored and config.monitor:
-        nights, unreadable = stored_nights(run.stored.store, plan.overridden)
+        nights, unreadable, lost = stored_nights(run.stored.store, plan.overridden)
         promotions = [one for one in run.stored.store.promotions() if isinstance(one, Promotion)]
         starts = [one.date for one in promotions if one.date and one.drift is None]
-        past = replace(past, nights=nights, fresh_starts=starts, unreadable=unreadable)
+        past = replace(past, nights=nights, fresh_starts=starts, unreadable=unreadable, lost=lost)
     return replace(run, evidence=evidence, rows=rows, past=past)
 
 

@@ -73,18 +73,23 @@ def latest_summaries(store: Store, last: int = 0) -> dict[str, Summary | None]:
     return {**dict.fromkeys(sizes), **dict(_summaries(store, sizes, []))}
 
 
-def stored_nights(store: Store, overridden: Sequence[str]) -> tuple[dict[datetime.date, Night], list[str]]:
-    """Each day from the latest valid run that covers it, and what is wrong with any run that cannot be read.
+def stored_nights(
+    store: Store, overridden: Sequence[str]
+) -> tuple[dict[datetime.date, Night], list[str], list[str]]:
+    """Each day from the latest valid run that covers it; what is wrong with any record; and the runs that are lost.
 
     A run does not count if its call changed how rows are read, unless this run has `overridden` the same keys.
     """
     nights, damaged = dict[str, Night](), list[str]()
-    for run, summary in _summaries(store, store.run_sizes(), damaged):
+    sizes = store.run_sizes()
+    summaries = dict(_summaries(store, sizes, damaged))
+    for run, summary in summaries.items():
         is_alike = all(key in overridden for key in summary.get("overridden", ()) if key.startswith(READING_KEYS))
         if summary["verdict"] != "invalid" and is_alike:
             # A summary from version 0.1 has none.
             nights |= (summary if "nights" in summary else summarise(store.run(run), 0))["nights"]
-    return {datetime.date.fromisoformat(day): night for day, night in nights.items()}, damaged
+    lost = [store.describe(f"runs/{run}.json") for run in sizes if run not in summaries]
+    return {datetime.date.fromisoformat(day): night for day, night in nights.items()}, damaged, lost
 
 
 def _by_date(runs: list[str], summaries: dict[str, Summary]) -> list[str]:
